@@ -1,0 +1,187 @@
+"""Skip-gram on the CPU: each token is three small dense products held in registers.
+
+The centre and five negatives (the targets) meet the whole window (the contexts) at once.
+Threads update the tables without locks, as in word2vec.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from .. import MAX_WINDOW, Array
+from ..portable.sampling import PLAN_SLOTS, TARGETS, WINDOW_START, WINDOW_STOP
+from .launch import THREADS, launch
+from .simd import (
+    HAS_AVX512,
+    LANES,
+    LINE,
+    element,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    scratch,
+    store,
+    totals,
+    zeros,
+)
+
+TOKENS_PER_PASS = THREADS << 16
+
+# Floats updated at once: twelve vectors of this width must fit in the registers.
+_WIDE = 2 * LANES if HAS_AVX512 else LANES
+_CONTEXT_SLOTS = 2 * MAX_WINDOW + 2
+_STEP_SLOTS = 8 * _CONTEXT_SLOTS
+
+_inline = register_jitable(forceinline=True)
+
+
+@_inline
+def _target_offsets(plan: Array, token: int, dim: int) -> Any:
+    """A skipped negative points at the centre's row, and gets a rate of zero."""
+    at = token * PLAN_SLOTS
+    centre = max(element(plan, at), 0)
+    a, b, c = element(plan, at + 1), element(plan, at + 2), element(plan, at + 3)
+    d, e = element(plan, at + 4), element(plan, at + 5)
+    return (
+        centre * dim, (a if a >= 0 else centre) * dim, (b if b >= 0 else centre) * dim,
+        (c if c >= 0 else centre) * dim, (d if d >= 0 else centre) * dim,
+        (e if e >= 0 else centre) * dim,
+    )  # fmt: skip
+
+
+def _six_loader(lanes: int) -> Any:
+    @_inline
+    def load_six(table: Array, rows: Any, column: int) -> Any:
+        return (
+            load(table, rows[0] + column, lanes), load(table, rows[1] + column, lanes),
+            load(table, rows[2] + column, lanes), load(table, rows[3] + column, lanes),
+            load(table, rows[4] + column, lanes), load(table, rows[5] + column, lanes),
+        )  # fmt: skip
+
+    return load_six
+
+
+_load_six, _load_six_wide = _six_loader(LANES), _six_loader(_WIDE)
+
+
+@_inline
+def _add_scaled(sums: Any, six: Any, factor: Any) -> Any:
+    return (
+        sums[0] + six[0] * factor, sums[1] + six[1] * factor, sums[2] + six[2] * factor,
+        sums[3] + six[3] * factor, sums[4] + six[4] * factor, sums[5] + six[5] * factor,
+    )  # fmt: skip
+
+
+@_inline
+def _sigmoid(x: Any) -> Any:
+    """Within 1e-6: exp(-x) is a Taylor series of exp(-x / 16), squared four times."""
+    t = minimum(maximum(x, -14.0), 14.0) * (-1 / 16)
+    e = 1.0 + t * (1.0 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
+    e = e * e
+    e = e * e
+    e = e * e
+    return 1.0 / (1.0 + e * e)
+
+
+@_inline
+def _score_window(
+    inputs: Array, outputs: Array, contexts: Array, count: int, targets: Any, steps: Array
+) -> None:
+    """Dot products of two contexts at a time: 12 of each 16 `steps`."""
+    zero = zeros(LANES)
+    for at in range(0, count, 2):
+        one, other = element(contexts, at), element(contexts, at + 1)
+        ones = others = (zero, zero, zero, zero, zero, zero)
+        for column in range(0, inputs.shape[1], LANES):
+            six = _load_six(outputs, targets, column)
+            ones = _add_scaled(ones, six, load(inputs, one + column, LANES))
+            others = _add_scaled(others, six, load(inputs, other + column, LANES))
+        store(steps, at * 8, totals(ones + others))
+
+
+@_inline
+def _update_window(
+    inputs: Array,
+    outputs: Array,
+    contexts: Array,
+    count: int,
+    targets: Any,
+    steps: Array,
+    next_targets: Any,
+    next_context: int,
+) -> None:
+    for column in range(0, inputs.shape[1], _WIDE):
+        for line in range(column, column + _WIDE, LINE):
+            prefetch(inputs, next_context + line)
+            for row in next_targets:
+                prefetch(outputs, row + line)
+        old = new = _load_six_wide(outputs, targets, column)
+        for context in range(count):
+            at = (context >> 1) * 16 + (context & 1) * TARGETS
+            g = (
+                element(steps, at), element(steps, at + 1), element(steps, at + 2),
+                element(steps, at + 3), element(steps, at + 4), element(steps, at + 5),
+            )  # fmt: skip
+            offset = element(contexts, context) + column
+            row = load(inputs, offset, _WIDE)
+            new = _add_scaled(new, g, row)
+            row = row + old[0] * g[0] + old[1] * g[1] + old[2] * g[2]
+            store(inputs, offset, row + old[3] * g[3] + old[4] * g[4] + old[5] * g[5])
+        # The centre goes last, over any skipped negative that points at its row.
+        store(outputs, targets[5] + column, new[5])
+        store(outputs, targets[4] + column, new[4])
+        store(outputs, targets[3] + column, new[3])
+        store(outputs, targets[2] + column, new[2])
+        store(outputs, targets[1] + column, new[1])
+        store(outputs, targets[0] + column, new[0])
+
+
+def _train(
+    first: int,
+    last: int,
+    walks: Array,
+    plan: Array,
+    inputs: Array,
+    outputs: Array,
+    rate: float,
+    decay: float,
+) -> None:
+    length, dim = walks.shape[1], inputs.shape[1]
+    contexts = scratch(_CONTEXT_SLOTS, np.int64)
+    steps = scratch(_STEP_SLOTS, np.float32)
+    lanes = scratch(16, np.float32)
+    store(lanes, 0, zeros(16))
+    lanes[0] = lanes[TARGETS] = 1.0
+    labels = load(lanes, 0, 16)
+    for walk in range(first, last):
+        begin = walk * length
+        for token in range(begin, begin + length):
+            start = begin + element(plan, token * PLAN_SLOTS + WINDOW_START)
+            stop = begin + element(plan, token * PLAN_SLOTS + WINDOW_STOP)
+            count = stop - start - 1
+            if count <= 0:
+                continue
+            for slot in range(TARGETS):
+                used = element(plan, token * PLAN_SLOTS + slot) >= 0
+                lanes[slot] = lanes[slot + TARGETS] = (rate - decay * walk) * used
+            for at in range(count):
+                contexts[at] = element(walks, start + at + (start + at >= token)) * dim
+            contexts[count] = contexts[0]
+            targets = _target_offsets(plan, token, dim)
+            _score_window(inputs, outputs, contexts, count, targets, steps)
+            for at in range(0, count * 8, 16):
+                store(steps, at, (labels - _sigmoid(load(steps, at, 16))) * load(lanes, 0, 16))
+            next_targets = _target_offsets(plan, min(token + 2, walks.size - 1), dim)
+            next_context = max(element(walks, min(token + 11, walks.size - 1)), 0) * dim
+            _update_window(
+                inputs, outputs, contexts, count, targets, steps, next_targets, next_context
+            )
+
+
+def skipgram_pass(
+    walks: Array, plan: Array, inputs: Array, outputs: Array, rate: float, decay: float
+) -> None:
+    """Train on each walk once, walk w at a learning rate of `rate - decay * w`."""
+    launch(_train, len(walks), walks, plan, inputs, outputs, rate, decay, grain=32)
