@@ -1,0 +1,3 @@
+from rapidsrec.cli import main
+
+raise SystemExit(main())

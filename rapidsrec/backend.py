@@ -1,0 +1,115 @@
+"""The device: its array library, its kernels, and the only ways to and from the host."""
+
+import importlib
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from rapidsrec.errors import DeviceError
+from rapidsrec_kernels import Array
+
+__all__ = ["Array", "Backend", "backend_of", "choose_backend", "to_host"]
+
+_CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str  # "cpu" or "cuda"
+    xp: ModuleType  # NumPy or CuPy
+    kernels: ModuleType  # rapidsrec_kernels.cpu or .cuda
+    sparse: ModuleType | None = None  # cupyx.scipy.sparse
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.name == "cuda"
+
+    def launch(self, body: Any, count: int, *arguments: Any, grain: int = 1024) -> None:
+        self.kernels.launch(body, count, *arguments, grain=grain)
+
+    def table(self, *shape: int, zeroed: bool = True) -> Array:
+        """A float32 array that starts on a cache line, as the vector kernels like it."""
+        allocate = self.xp.zeros if zeroed else self.xp.empty
+        if self.on_gpu:
+            return allocate(shape, dtype=np.float32)
+        size = int(np.prod(shape))
+        buffer = allocate(size + _CACHE_LINE // 4, dtype=np.float32)
+        skip = -buffer.ctypes.data % _CACHE_LINE // 4
+        return buffer[skip : skip + size].reshape(shape)
+
+    def synchronize(self) -> None:
+        if self.on_gpu:
+            self.xp.cuda.runtime.deviceSynchronize()
+
+    def release_memory(self) -> None:
+        """Empty CuPy's and PyTorch's pools, so that neither starves the other or XGBoost."""
+        if self.on_gpu:
+            import torch
+
+            self.xp.get_default_memory_pool().free_all_blocks()
+            torch.cuda.empty_cache()
+
+    def device_bytes_used(self) -> int:
+        """By every process on the GPU; 0 on the CPU."""
+        if not self.on_gpu:
+            return 0
+        free, total = self.xp.cuda.runtime.memGetInfo()
+        return int(total - free)
+
+
+@cache
+def _cpu() -> Backend:
+    return Backend("cpu", np, importlib.import_module("rapidsrec_kernels.cpu"))
+
+
+@cache
+def _cuda() -> Backend:
+    names = ("cupy", "rapidsrec_kernels.cuda", "cupyx.scipy.sparse")
+    return Backend("cuda", *map(importlib.import_module, names))
+
+
+def _why_no_gpu() -> str | None:
+    mend = 'install the `cuda` extra: pip install ".[cuda]"'
+    try:
+        import cupy
+
+        cupy.cuda.runtime.getDeviceCount()
+    except ImportError as error:
+        return f"CuPy does not import ({error}); with a GPU, {mend}"
+    except RuntimeError as error:
+        return f"no CUDA GPU was found ({str(error).partition(':')[0]})"
+    import torch
+
+    if not torch.cuda.is_available():
+        return f"PyTorch {torch.__version__} cannot use the GPU; install a CUDA 13 build of it"
+    try:
+        _cuda()
+    except ImportError as error:
+        return f"the GPU kernels do not import ({error}); {mend}"
+    return None
+
+
+def choose_backend(device: str) -> tuple[Backend, str]:
+    """The backend for "auto", "cpu" or "cuda", and a line that says what was chosen."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise DeviceError(f"the device must be auto, cpu or cuda, not {device!r}")
+    obstacle = None if device == "cpu" else _why_no_gpu()
+    if device != "cpu" and obstacle is None:
+        import torch
+
+        return _cuda(), f"cuda ({torch.cuda.get_device_name()})"
+    if device == "cuda":
+        raise DeviceError(f"cannot run on cuda: {obstacle}. Use --device cpu to run without one.")
+    chosen = f"cpu ({importlib.import_module('rapidsrec_kernels.cpu.launch').THREADS} threads)"
+    return _cpu(), f"{chosen}, because {obstacle}" if obstacle else chosen
+
+
+def backend_of(array: Array) -> Backend:
+    return _cpu() if isinstance(array, np.ndarray) else _cuda()
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()

@@ -1,0 +1,1 @@
+"""Files in, graphs and pairs out."""

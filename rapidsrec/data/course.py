@@ -1,0 +1,136 @@
+"""Read and check the five files of a course folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from rapidsrec.backend import Array, Backend
+from rapidsrec.data.content import MAX_CONTENT_BYTES, parse_content
+from rapidsrec.data.graph import Graph
+from rapidsrec.data.text import read_bytes, split_rows, title_rows
+from rapidsrec.errors import InputError
+from rapidsrec.ops.csr import Csr, pair_keys
+
+TRAIN = "bipartite_train_ann.txt"
+CANDIDATES = "bipartite_test_ann.txt"
+COAUTHORS = "author_file_ann.txt"
+CITATIONS = "paper_file_ann.txt"
+CONTENT = "feature.pkl"
+FILES = (TRAIN, CANDIDATES, COAUTHORS, CITATIONS, CONTENT)
+
+MAX_ID = 99_999_999
+
+# What each column is called in errors, then other words by which a header may name it.
+_USER, _ITEM = ("user", "author"), ("item", "paper")
+_COLUMNS = {
+    TRAIN: (_USER, _ITEM),
+    CANDIDATES: (_USER, _ITEM),
+    COAUTHORS: (_USER, _USER),
+    CITATIONS: (("citing", "source", "src", "from"), ("cited", "target", "dst", "to")),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """Users and items are renumbered densely, in the order of their ids."""
+
+    graph: Graph
+    train_keys: Array  # one per training row, sorted
+    candidate_keys: Array  # one per candidate, in the file's order
+    candidate_ids: np.ndarray  # (2, candidates) as given, on the host
+    paths: dict[str, Path]
+    digests: dict[str, str]
+    nodes_digest: str  # of the user and item ids in use
+
+
+def find_files(folder: Path) -> dict[str, Path]:
+    """The folder's files by their standard names, in any letter case."""
+    if not folder.is_dir():
+        raise InputError(folder, f"no such folder; it should hold {TRAIN} and {CANDIDATES}")
+    paths: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if (name := path.name.lower()) in paths:
+            raise InputError(path, f"{paths[name].name} is here too; keep only one")
+        if name in FILES:
+            paths[name] = path
+    for name in (TRAIN, CANDIDATES):
+        if name not in paths:
+            raise InputError(folder / name, "no such file")
+    return {name: paths[name] for name in FILES if name in paths}
+
+
+def _parse_pairs(name: str, path: Path, content: bytes, say: Callable[[str], object]) -> np.ndarray:
+    rows = split_rows(path, content)
+    if not len(rows):
+        hint = "" if name in (TRAIN, CANDIDATES) else "; it is optional, so fill it or remove it"
+        raise InputError(path, f"the file is empty{hint}")
+    rows = rows.skip(title_rows(rows), say)
+    words = _COLUMNS[name]
+    columns = rows.columns(2, f"{words[0][0]} and {words[1][0]}")
+
+    def header_reads(order: tuple[tuple[str, ...], ...]) -> bool:
+        return len(rows.header) == 2 and all(map(str.startswith, rows.header, order))
+
+    if header_reads(words[::-1]) and not header_reads(words):
+        columns.reverse()
+    return np.stack([rows.whole_numbers(columns[i], f"{words[i][0]} id", MAX_ID) for i in (0, 1)])
+
+
+def _renumbering(id_arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The ids in use, and a look-up from id to position among them."""
+    used = np.zeros(max(int(ids.max(initial=0)) for ids in id_arrays) + 1, dtype=bool)
+    for ids in id_arrays:
+        used[ids] = True
+    ids = np.flatnonzero(used)
+    positions = np.empty(len(used), dtype=np.int32)
+    positions[ids] = np.arange(len(ids))
+    return ids, positions
+
+
+def _content_of(path: Path, matrix: np.ndarray, item_ids: np.ndarray) -> np.ndarray:
+    """A few rows to spare are last items with no edges. Many mean that the file is another's."""
+    needed = int(item_ids[-1]) + 1
+    if not needed <= len(matrix) <= needed + max(needed // 20, needed - len(item_ids), 16):
+        found = f"the matrix has {len(matrix):,} rows, but item ids run from 0 to {needed - 1:,}"
+        raise InputError(path, f"{found}; row i must be the content of item i")
+    return matrix if len(matrix) == len(item_ids) else matrix[item_ids]
+
+
+def read_course(paths: dict[str, Path], backend: Backend, say: Callable[[str], object]) -> Course:
+    parsed = {name: np.empty((2, 0), dtype=np.int32) for name in (COAUTHORS, CITATIONS)}
+    digests = {}
+    for name, path in paths.items():
+        raw = read_bytes(path, MAX_CONTENT_BYTES) if name == CONTENT else read_bytes(path)
+        digests[name] = xxhash.xxh3_128_hexdigest(raw)
+        parsed[name] = (
+            parse_content(path, raw) if name == CONTENT else _parse_pairs(name, path, raw, say)
+        )
+    train, candidates = parsed[TRAIN], parsed[CANDIDATES]
+    user_ids, user_of = _renumbering([train[0], candidates[0], parsed[COAUTHORS]])
+    item_ids, item_of = _renumbering([train[1], candidates[1], parsed[CITATIONS]])
+    upload, shape = backend.xp.asarray, (len(user_ids), len(item_ids))
+    content = None
+    if CONTENT in parsed:
+        content = upload(_content_of(paths[CONTENT], parsed[CONTENT], item_ids))
+
+    def ends(pairs: np.ndarray) -> tuple[Array, Array]:
+        return upload(user_of[pairs[0]]), upload(item_of[pairs[1]])
+
+    def links(pairs: np.ndarray, position_of: np.ndarray, size: int) -> Csr:
+        sources, targets = position_of[pairs[:, pairs[0] != pairs[1]]]
+        return Csr.from_edges(upload(sources), upload(targets), (size, size))
+
+    users, items = ends(train)
+    graph = Graph(
+        Csr.from_edges(users, items, shape),
+        links(parsed[COAUTHORS], user_of, shape[0]).undirected(),
+        links(parsed[CITATIONS], item_of, shape[1]),
+        content,
+    )
+    train_keys = backend.xp.sort(pair_keys(users, items, shape[1]))
+    candidate_keys = pair_keys(*ends(candidates), shape[1])
+    nodes_digest = xxhash.xxh3_128_hexdigest(np.concatenate([shape, user_ids, item_ids]).tobytes())
+    return Course(graph, train_keys, candidate_keys, candidates, paths, digests, nodes_digest)

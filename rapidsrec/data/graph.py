@@ -1,0 +1,78 @@
+"""The user-item graph with its side information, and pairs to be judged against it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rapidsrec.backend import Array, Backend
+from rapidsrec.ops.csr import Csr, pair_keys, split_keys
+
+# Which links join the user-item edges: both kinds, none, coauthors, or citations.
+GraphChoice = Literal["full", "ap_only", "ap_aa", "ap_pp"]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Distinct pairs, sorted by user and then item: they keep no trace of a file's row order."""
+
+    users: Array
+    items: Array
+
+    @classmethod
+    def from_keys(cls, ordered_keys: Array, item_count: int) -> "Pairs":
+        return cls(*split_keys(ordered_keys, item_count))
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Edges have weight 1, with no repeats or self-loops. As nodes, users come before items."""
+
+    reads: Csr  # user to item
+    coauthors: Csr  # user to user, symmetric
+    citations: Csr  # citing item to cited item
+    content: Array | None  # a row per item
+
+    @property
+    def backend(self) -> Backend:
+        return self.reads.backend
+
+    @property
+    def user_count(self) -> int:
+        return self.reads.shape[0]
+
+    @property
+    def item_count(self) -> int:
+        return self.reads.shape[1]
+
+    @property
+    def node_count(self) -> int:
+        return self.user_count + self.item_count
+
+    @cached_property
+    def read_keys(self) -> Array:
+        return pair_keys(self.reads.rows, self.reads.indices, self.item_count)
+
+    @cached_property
+    def undirected_citations(self) -> Csr:
+        return self.citations.undirected()
+
+    def union(self, choice: GraphChoice = "full", read_weight: float = 1.0) -> Csr:
+        """One undirected graph over all nodes. Links have weight 1."""
+        xp, shift = self.backend.xp, self.user_count
+        parts = [(self.reads, 0, shift, read_weight), (self.reads.T, shift, 0, read_weight)]
+        if choice in ("full", "ap_aa"):
+            parts.append((self.coauthors, 0, 0, 1.0))
+        if choice in ("full", "ap_pp"):
+            parts.append((self.undirected_citations, shift, shift, 1.0))
+        parts.sort(key=lambda part: part[2])  # user columns first, so that rows come out sorted
+        return Csr.grouped(
+            xp.concatenate([matrix.rows + down for matrix, down, _, _ in parts]),
+            xp.concatenate([matrix.indices + right for matrix, _, right, _ in parts]),
+            xp.concatenate([matrix.data * np.float32(weight) for matrix, _, _, weight in parts]),
+            (self.node_count, self.node_count),
+        )

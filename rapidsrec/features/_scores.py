@@ -1,0 +1,46 @@
+"""Columns that place a score among the other pairs' scores."""
+
+import numpy as np
+
+from rapidsrec.backend import Array, backend_of
+from rapidsrec.data.graph import Pairs
+from rapidsrec.features import Columns
+from rapidsrec.ops.arrays import ratio
+from rapidsrec.ops.ranks import ranks
+
+
+def rank_columns(scores: Array, pairs: Pairs) -> dict[str, Array]:
+    """Ranks that mean the same for few pairs as for many.
+
+    `rank` and `user_percentile` are the shares of all pairs, and of the user's, that score lower.
+    `user_rank` counts down from the user's best pair, in units of the mean pairs per user.
+    """
+    overall, within_user = ranks(scores, pairs.users)
+    sizes = backend_of(scores).xp.bincount(pairs.users).astype(np.float32)
+    size = sizes[pairs.users]
+    return {
+        "rank": overall / np.float32(len(pairs)),
+        "user_rank": (size - within_user) * np.float32(len(sizes) / len(pairs)),
+        "user_percentile": within_user / size,
+    }
+
+
+def z_scores(scores: Array) -> Array:
+    centred = scores - scores.mean(dtype=np.float64)
+    return ratio(centred, backend_of(scores).xp.sqrt((centred * centred).mean(keepdims=True)))
+
+
+def score_columns(name: str, scores: Array, pairs: Pairs) -> Columns:
+    """A model's four columns: raw, z-score, rank among all pairs and among the user's."""
+    ranked = rank_columns(scores, pairs)
+    yield name, scores
+    yield f"{name}_z", z_scores(scores)
+    yield f"{name}_rank", ranked["rank"]
+    yield f"{name}_user_percentile", ranked["user_percentile"]
+
+
+def across(name: str, columns: list[Array], statistics: tuple[str, ...]) -> Columns:
+    """Statistics of the same column in several models."""
+    stacked = backend_of(columns[0]).xp.stack(columns)
+    for statistic in statistics:
+        yield f"{name}_{statistic}", getattr(stacked, statistic)(axis=0)

@@ -1,0 +1,1 @@
+"""First-stage models: each learns one vector per node of a graph."""

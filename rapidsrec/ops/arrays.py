@@ -1,0 +1,78 @@
+"""Small array routines that NumPy and CuPy run from the same source."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from rapidsrec.backend import Array, Backend, backend_of, to_host
+from rapidsrec_kernels.portable.hashing import MASK, draw, stream
+
+derive_seed = stream
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """float32 `numerator / denominator`, and 0 where the denominator is not positive."""
+    xp = backend_of(denominator).xp
+    positive = denominator > 0
+    return xp.where(positive, numerator / xp.where(positive, denominator, 1), 0).astype(np.float32)
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Where each segment starts, then where the last one ends."""
+    xp = backend_of(sizes).xp
+    return xp.concatenate([xp.zeros(1, dtype=np.int64), xp.cumsum(sizes, dtype=np.int64)])
+
+
+def run_starts(ordered: Array) -> Array:
+    """True at the first of each run of equal values."""
+    starts = backend_of(ordered).xp.ones(len(ordered), dtype=bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    return starts
+
+
+def distinct(values: Array) -> Array:
+    ordered = backend_of(values).xp.sort(values)
+    return ordered[run_starts(ordered)]
+
+
+def distinct_with_inverse(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct values, and each value's position among them."""
+    xp = backend_of(values).xp
+    order = xp.argsort(values)
+    ordered = values[order]
+    starts = run_starts(ordered)
+    inverse = xp.empty(len(values), dtype=np.int64)
+    inverse[order] = xp.cumsum(starts) - 1
+    return ordered[starts], inverse
+
+
+def is_member(values: Array, ordered: Array) -> Array:
+    """Whether each value is in the sorted, non-empty array `ordered`."""
+    xp = backend_of(values).xp
+    return ordered[xp.minimum(xp.searchsorted(ordered, values), len(ordered) - 1)] == values
+
+
+def stable_order(keys: Array) -> Array:
+    """A stable argsort of integers of up to 32 bits: one plain sort of key and position."""
+    xp = backend_of(keys).xp
+    packed = (keys.astype(np.int64) << 31) | xp.arange(len(keys), dtype=np.int64)
+    packed.sort()
+    return packed & (MASK >> 1)
+
+
+def random_words(backend: Backend, count: int, seed: int) -> Array:
+    """Distinct 32-bit numbers, the same on every device."""
+    return draw(stream(seed, count), backend.xp.arange(count, dtype=np.int64))
+
+
+def permutation(backend: Backend, count: int, seed: int) -> Array:
+    return stable_order(random_words(backend, count, seed))
+
+
+def spans(offsets: Array, budget: int) -> Iterator[tuple[int, int]]:
+    """Cut segments into consecutive (first, last) ranges of about `budget` elements each."""
+    xp = backend_of(offsets).xp
+    marks = xp.arange(budget, max(int(offsets[-1]), budget), budget, dtype=np.int64)
+    cuts = sorted({0, *to_host(xp.searchsorted(offsets, marks)).tolist(), len(offsets) - 1})
+    return pairwise(cuts)

@@ -1,0 +1,28 @@
+"""Ranks among all pairs and within each user's pairs. Ties share their mean rank."""
+
+import numpy as np
+
+from rapidsrec.backend import Array, backend_of
+from rapidsrec.ops.arrays import stable_order
+from rapidsrec_kernels.portable.pairs import mean_ranks
+
+
+def score_order(scores: Array) -> Array:
+    """A stable ascending argsort of float32 scores."""
+    bits = (scores + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
+    # Flip a negative float's magnitude bits, and floats order as integers do.
+    return stable_order(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+def ranks(scores: Array, groups: Array) -> tuple[Array, Array]:
+    """Each score's rank among all and within its group: 0.5 for the lowest, n - 0.5 the highest."""
+    backend = backend_of(scores)
+    xp = backend.xp
+    overall = score_order(scores)
+    out = xp.empty((2, len(scores)), dtype=np.float32)
+    for target, order, owners in (
+        (out[0], overall, xp.zeros_like(groups)),
+        (out[1], overall[stable_order(groups[overall])], groups),
+    ):
+        backend.launch(mean_ranks, len(scores), order, owners[order], scores[order], target)
+    return out[0], out[1]

@@ -1,0 +1,36 @@
+"""Negative sampling. Draws are exact, so a dense graph takes no longer than a sparse one."""
+
+import numpy as np
+
+from rapidsrec.backend import Array, backend_of
+from rapidsrec.ops.arrays import derive_seed, random_words
+from rapidsrec.ops.csr import Csr
+from rapidsrec_kernels.portable import sampling as bodies
+
+
+def non_edge_keys(edge_keys: Array, cells: int, count: int, seed: int) -> Array:
+    """Draw uniformly, with replacement, from `range(cells)` less the sorted `edge_keys`."""
+    backend = backend_of(edge_keys)
+    high, low = (random_words(backend, count, derive_seed(seed, half)) for half in (0, 1))
+    nth = ((high << 31) ^ low) % (cells - len(edge_keys))
+    gaps_before_edge = edge_keys - backend.xp.arange(len(edge_keys), dtype=np.int64)
+    return nth + backend.xp.searchsorted(gaps_before_edge, nth, side="right")
+
+
+def ranking_batch(reads: Csr, size: int, negatives: int, seed: int) -> tuple[Array, Array]:
+    """Users of up to `size` distinct edges, and per user the item read, then unread ones."""
+    backend, size = reads.backend, min(size, reads.nnz)
+    users = backend.xp.empty(size, dtype=np.int32)
+    items = backend.xp.empty((size, 1 + negatives), dtype=np.int32)
+    backend.launch(
+        bodies.ranking_batch,
+        size,
+        reads.indptr,
+        reads.indices,
+        reads.rows,
+        reads.shape[1],
+        seed,
+        users,
+        items,
+    )
+    return users, items

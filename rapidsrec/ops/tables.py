@@ -1,0 +1,95 @@
+"""Dense tables with one row per node, and the products that gather their rows.
+
+Rows are padded with zeros to the kernels' width. A table that is gathered many times is stored as
+(tiles, nodes, width): each tile holds some columns of every row, and fits the device's cache.
+"""
+
+import numpy as np
+
+from rapidsrec.backend import Array, Backend, backend_of
+from rapidsrec.ops.arrays import ratio
+from rapidsrec.ops.csr import Csr
+from rapidsrec_kernels import ROW_MULTIPLE
+from rapidsrec_kernels.portable.sampling import fill_uniform
+
+
+def padded_width(dim: int) -> int:
+    return -(-dim // ROW_MULTIPLE) * ROW_MULTIPLE
+
+
+def random_table(
+    backend: Backend, nodes: int, dim: int, bound: float, seed: int, *, tiled: bool
+) -> Array:
+    """(tiles, nodes, width), uniform on [-bound, bound) in the first `dim` columns."""
+    width = min(padded_width(dim), backend.kernels.TILE_WIDTH) if tiled else padded_width(dim)
+    table = backend.table(-(-dim // width), nodes, width)
+    backend.launch(fill_uniform, nodes, dim, bound, seed, table)
+    return table
+
+
+def mean_of_powers(matrix: Csr, table: Array, highest: int) -> Array:
+    """The mean of `matrix**k @ table` for k from 0 to `highest`, by Horner's rule, per tile."""
+    backend = matrix.backend
+    out = backend.table(*table.shape, zeroed=False)
+    spare = backend.table(2, *table.shape[1:], zeroed=False)
+    for tile in range(len(table)):
+        current = table[tile]
+        for power in range(1, highest + 1):
+            last = power == highest
+            target = out[tile] if last else spare[power % 2]
+            backend.kernels.spmm(
+                matrix.indptr,
+                matrix.indices,
+                matrix.data,
+                current,
+                table[tile],
+                1 / (highest + 1) if last else 1.0,
+                target,
+            )
+            current = target
+    return out
+
+
+def sparse_product(matrix: Csr, table: Array) -> Array:
+    """`matrix @ table` for a tiled table."""
+    backend = matrix.backend
+    out = backend.table(len(table), matrix.shape[0], table.shape[2], zeroed=False)
+    for tile in range(len(table)):
+        backend.kernels.spmm(
+            matrix.indptr, matrix.indices, matrix.data, table[tile], None, 1.0, out[tile]
+        )
+    return out
+
+
+def pair_dots(table: Array, left: Array, right: Array) -> Array:
+    """`table[left] . table[right]` for a tiled table, without gathering the rows into memory."""
+    backend = backend_of(table)
+    dots = backend.xp.zeros(len(left), dtype=np.float32)
+    for tile in range(len(table)):
+        backend.kernels.pair_dots(table[tile], left, right, dots)
+    return dots
+
+
+def pair_distances(rows: Array, left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """Each pair's dot product, L1 distance and L2 distance in a (nodes, width) table."""
+    backend = backend_of(rows)
+    out = backend.xp.empty((3, len(left)), dtype=np.float32)
+    backend.kernels.pair_distances(rows, left, right, out)
+    return out[0], out[1], backend.xp.sqrt(out[2])
+
+
+def unit_rows(matrix: Array) -> Array:
+    """A padded table of the rows at unit length. Rows of zeros stay so."""
+    backend = backend_of(matrix)
+    rows = backend.table(len(matrix), padded_width(matrix.shape[1]))
+    largest = backend.xp.maximum(matrix.max(axis=1), -matrix.min(axis=1))
+    largest[largest == 0] = 1
+    rows[:, : matrix.shape[1]] = matrix / largest[:, None]  # so that no square overflows
+    rows *= ratio(1.0, row_norms(rows))[:, None]
+    return rows
+
+
+def row_norms(rows: Array) -> Array:
+    xp = backend_of(rows).xp
+    every = xp.arange(len(rows), dtype=np.int32)
+    return xp.sqrt(pair_dots(rows[None], every, every))

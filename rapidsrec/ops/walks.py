@@ -1,0 +1,44 @@
+"""Random walks on a graph."""
+
+import numpy as np
+
+from rapidsrec.backend import Array
+from rapidsrec.ops.arrays import derive_seed, permutation
+from rapidsrec.ops.csr import Csr
+from rapidsrec_kernels.portable import walks as bodies
+
+
+def random_walks(
+    graph: Csr,
+    per_node: int,
+    length: int,
+    seed: int,
+    *,
+    weighted: bool = False,
+    p: float = 1.0,
+    q: float = 1.0,
+) -> Array:
+    """`per_node` rounds of one walk from every node, each round in a new order.
+
+    A row holds `length` nodes, padded with -1 after a dead end. Weights must be positive.
+    """
+    backend, nodes = graph.backend, graph.shape[0]
+    shares = backend.xp.empty(graph.nnz if weighted else 0, dtype=np.float64)
+    if weighted:
+        backend.launch(bodies.cumulative_shares, nodes, graph.indptr, graph.data, shares)
+    walks = backend.xp.empty((per_node * nodes, length), dtype=np.int32)
+    for turn in range(per_node):
+        starts = permutation(backend, nodes, derive_seed(seed, turn + 1))
+        walks[turn * nodes : (turn + 1) * nodes, 0] = starts
+    backend.launch(
+        bodies.walk,
+        len(walks),
+        graph.indptr,
+        graph.indices,
+        shares,
+        float(p),
+        float(q),
+        derive_seed(seed, 0),
+        walks,
+    )
+    return walks
