@@ -1,6 +1,8 @@
 """Skip-gram on the CPU: each token is three small dense products held in registers.
 
-The centre and five negatives (the targets) meet the whole window (the contexts) at once.
+The centre and five negatives (the targets) are scored against the whole window (the contexts) at
+once. Each context then moves along the targets as the contexts before it left them, as in
+word2vec: moving all along the old targets is no faster, and separates communities far worse.
 Threads update the tables without locks, as in word2vec.
 """
 
@@ -23,11 +25,16 @@ from .simd import (
     prefetch,
     scratch,
     store,
+    total,
     totals,
     zeros,
 )
 
 TOKENS_PER_PASS = THREADS << 16
+
+# A window whose steps would swing the scores further than this is scored one context at a time.
+# Otherwise it overshoots, and around a hub the vectors grow without bound.
+MAX_SWING = 16.0
 
 # Floats updated at once: twelve vectors of this width must fit in the registers.
 _WIDE = 2 * LANES if HAS_AVX512 else LANES
@@ -86,19 +93,40 @@ def _sigmoid(x: Any) -> Any:
 
 
 @_inline
-def _score_window(
-    inputs: Array, outputs: Array, contexts: Array, count: int, targets: Any, steps: Array
-) -> None:
-    """Dot products of two contexts at a time: 12 of each 16 `steps`."""
-    zero = zeros(LANES)
+def _find_steps(
+    inputs: Array,
+    outputs: Array,
+    contexts: Array,
+    first: int,
+    last: int,
+    targets: Any,
+    labels: Any,
+    rates: Any,
+    steps: Array,
+) -> float:
+    """Write the step of each context and target, 12 in every 16 `steps`, and return their swing.
+
+    The swing, the steps' total size times the contexts' mean squared length, estimates how far
+    they would move the scores.
+    """
+    zero, count = zeros(LANES), last - first
     for at in range(0, count, 2):
-        one, other = element(contexts, at), element(contexts, at + 1)
+        one, other = element(contexts, first + at), element(contexts, min(first + at + 1, last - 1))
         ones = others = (zero, zero, zero, zero, zero, zero)
+        lengths = (zero, zero)
         for column in range(0, inputs.shape[1], LANES):
             six = _load_six(outputs, targets, column)
-            ones = _add_scaled(ones, six, load(inputs, one + column, LANES))
-            others = _add_scaled(others, six, load(inputs, other + column, LANES))
-        store(steps, at * 8, totals(ones + others))
+            x, y = load(inputs, one + column, LANES), load(inputs, other + column, LANES)
+            ones, others = _add_scaled(ones, six, x), _add_scaled(others, six, y)
+            lengths = (lengths[0] + x * x, lengths[1] + y * y)
+        store(steps, at * 8, totals(ones + others + lengths))
+    sizes, length = zeros(16), np.float32(0)
+    for at in range(0, count * 8, 16):
+        length += element(steps, at + 12) + element(steps, at + 13)
+        step = (labels - _sigmoid(load(steps, at, 16))) * rates
+        sizes = sizes + maximum(step, 0.0 - step)
+        store(steps, at, step)
+    return total(sizes) * length / (count + count % 2)
 
 
 @_inline
@@ -106,7 +134,8 @@ def _update_window(
     inputs: Array,
     outputs: Array,
     contexts: Array,
-    count: int,
+    first: int,
+    last: int,
     targets: Any,
     steps: Array,
     next_targets: Any,
@@ -117,25 +146,25 @@ def _update_window(
             prefetch(inputs, next_context + line)
             for row in next_targets:
                 prefetch(outputs, row + line)
-        old = new = _load_six_wide(outputs, targets, column)
-        for context in range(count):
+        six = _load_six_wide(outputs, targets, column)
+        for context in range(last - first):
             at = (context >> 1) * 16 + (context & 1) * TARGETS
             g = (
                 element(steps, at), element(steps, at + 1), element(steps, at + 2),
                 element(steps, at + 3), element(steps, at + 4), element(steps, at + 5),
             )  # fmt: skip
-            offset = element(contexts, context) + column
+            offset = element(contexts, first + context) + column
             row = load(inputs, offset, _WIDE)
-            new = _add_scaled(new, g, row)
-            row = row + old[0] * g[0] + old[1] * g[1] + old[2] * g[2]
-            store(inputs, offset, row + old[3] * g[3] + old[4] * g[4] + old[5] * g[5])
+            moved = row + six[0] * g[0] + six[1] * g[1] + six[2] * g[2]
+            store(inputs, offset, moved + six[3] * g[3] + six[4] * g[4] + six[5] * g[5])
+            six = _add_scaled(six, g, row)
         # The centre goes last, over any skipped negative that points at its row.
-        store(outputs, targets[5] + column, new[5])
-        store(outputs, targets[4] + column, new[4])
-        store(outputs, targets[3] + column, new[3])
-        store(outputs, targets[2] + column, new[2])
-        store(outputs, targets[1] + column, new[1])
-        store(outputs, targets[0] + column, new[0])
+        store(outputs, targets[5] + column, six[5])
+        store(outputs, targets[4] + column, six[4])
+        store(outputs, targets[3] + column, six[3])
+        store(outputs, targets[2] + column, six[2])
+        store(outputs, targets[1] + column, six[1])
+        store(outputs, targets[0] + column, six[0])
 
 
 def _train(
@@ -168,16 +197,31 @@ def _train(
                 lanes[slot] = lanes[slot + TARGETS] = (rate - decay * walk) * used
             for at in range(count):
                 contexts[at] = element(walks, start + at + (start + at >= token)) * dim
-            contexts[count] = contexts[0]
-            targets = _target_offsets(plan, token, dim)
-            _score_window(inputs, outputs, contexts, count, targets, steps)
-            for at in range(0, count * 8, 16):
-                store(steps, at, (labels - _sigmoid(load(steps, at, 16))) * load(lanes, 0, 16))
+            targets, rates = _target_offsets(plan, token, dim), load(lanes, 0, 16)
+            # Rows to prefetch: the targets two tokens on, and the context about to come in reach.
             next_targets = _target_offsets(plan, min(token + 2, walks.size - 1), dim)
             next_context = max(element(walks, min(token + 11, walks.size - 1)), 0) * dim
-            _update_window(
-                inputs, outputs, contexts, count, targets, steps, next_targets, next_context
-            )
+            done, group = 0, count
+            while done < count:
+                upto = min(done + group, count)
+                swing = _find_steps(
+                    inputs, outputs, contexts, done, upto, targets, labels, rates, steps
+                )
+                if swing > MAX_SWING and group > 1:
+                    group = 1
+                    continue
+                _update_window(
+                    inputs,
+                    outputs,
+                    contexts,
+                    done,
+                    upto,
+                    targets,
+                    steps,
+                    next_targets,
+                    next_context,
+                )
+                done = upto
 
 
 def skipgram_pass(

@@ -3,8 +3,6 @@
 A program gathers a block of rows, so that each row is one coalesced read. Offsets are 64 bits.
 """
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
@@ -21,13 +19,13 @@ COLUMNS = 128
 
 @triton.jit
 def spmm_kernel(
-    indptr: Any,
-    indices: Any,
-    data: Any,
-    dense: Any,
-    addend: Any,
-    scale: Any,
-    out: Any,
+    indptr: tl.tensor,
+    indices: tl.tensor,
+    data: tl.tensor,
+    dense: tl.tensor,
+    addend: tl.tensor,
+    scale: tl.tensor,
+    out: tl.tensor,
     WIDTH: tl.constexpr,
     ADD: tl.constexpr,
     EDGES: tl.constexpr,
@@ -70,11 +68,11 @@ def spmm(
 
 @triton.jit
 def pairs_kernel(
-    table: Any,
-    left: Any,
-    right: Any,
-    out: Any,
-    count: Any,
+    table: tl.tensor,
+    left: tl.tensor,
+    right: tl.tensor,
+    out: tl.tensor,
+    count: tl.tensor,
     WIDTH: tl.constexpr,
     DISTANCES: tl.constexpr,
     PAIRS: tl.constexpr,

@@ -5,8 +5,6 @@ seen. Rows are written back with plain stores. Colliding updates are then lost r
 which cannot diverge on a hub, and NODES_PER_WARP keeps such losses rare on a small graph.
 """
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
@@ -25,14 +23,14 @@ _PLAN_SLOTS = tl.constexpr(sampling.PLAN_SLOTS)
 
 @triton.jit(do_not_specialize=["count", "length"])
 def skipgram_kernel(
-    walks: Any,
-    plan: Any,
-    inputs: Any,
-    outputs: Any,
-    rate: Any,
-    decay: Any,
-    count: Any,
-    length: Any,
+    walks: tl.tensor,
+    plan: tl.tensor,
+    inputs: tl.tensor,
+    outputs: tl.tensor,
+    rate: tl.tensor,
+    decay: tl.tensor,
+    count: tl.tensor,
+    length: tl.tensor,
     DIM: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
@@ -48,21 +46,20 @@ def skipgram_kernel(
             token = plan + (walk.to(tl.int64) * length + position) * _PLAN_SLOTS
             context, stop = tl.load(token + _WINDOW_START), tl.load(token + _WINDOW_STOP)
             targets = tl.load(token + slots, slots < _TARGETS, -1)
-            used = (targets >= 0) & (stop > context)
+            used = targets >= 0
             rates = tl.where(used, rate - decay * walk, 0.0)
             cells = outputs + targets.to(tl.int64) * DIM + columns
-            old = tl.load(cells, used & inside, 0.0, cache_modifier=".cg")
-            new = old
+            held = tl.load(cells, used & inside, 0.0, cache_modifier=".cg")
             while context < stop:
                 if context != position:
                     cell = inputs + tl.load(nodes + context).to(tl.int64) * DIM + columns
                     row = tl.load(cell, inside, 0.0, cache_modifier=".cg")
-                    steps = (labels - tl.sigmoid(tl.sum(old * row, 1, keep_dims=True))) * rates
-                    new += steps * row
-                    tl.store(cell, row + tl.sum(steps * old, 0, keep_dims=True), inside)
+                    steps = (labels - tl.sigmoid(tl.sum(held * row, 1, keep_dims=True))) * rates
+                    tl.store(cell, row + tl.sum(steps * held, 0, keep_dims=True), inside)
+                    held += steps * row
                     tl.debug_barrier()
                 context += 1
-            tl.store(cells, new, used & inside)
+            tl.store(cells, held, used & inside)
             tl.debug_barrier()
             position += 1
         walk += tl.num_programs(0)

@@ -1,5 +1,6 @@
 """Per-pair features read from CSR rows."""
 
+import numpy as np
 from numba.extending import register_jitable
 
 from .. import Array
@@ -135,7 +136,7 @@ def summarise(first: int, last: int, offsets: Array, values: Array, summary: Arr
             continue
         total, squares, above_half, above_most = 0.0, 0.0, 0, 0
         for at in range(start, stop):
-            value = float(values[at])
+            value = np.float64(values[at])
             total += value
             squares += value * value
             above_half += int(value > 0.5)

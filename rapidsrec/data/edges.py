@@ -1,5 +1,6 @@
 """Read any edge list. Node ids are text, and come back exactly as given."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from rapidsrec.data.text import NUMBER, Rows, read_bytes, split_rows, title_rows
 from rapidsrec.errors import InputError
 from rapidsrec.ops.csr import Csr
 
+_COMMENT = re.compile(r"[#%]+(\s|$)")  # unlike an id such as #tag
 _SOURCE_NAMES = ("source", "src", "from", "citing", "head")
 _TARGET_NAMES = ("target", "dst", "to", "cited", "tail")
 _HEADER_NAMES = {*_SOURCE_NAMES, *_TARGET_NAMES, "node", "user", "item", "author", "paper", "id"}
@@ -35,7 +37,7 @@ def _is_header(fields: list[str]) -> bool:
 
 def _leading_rows(rows: Rows, header: bool | None) -> int:
     head = rows.head()
-    comments = next((i for i, row in enumerate(head) if row[0].strip("#%")[:1].strip()), len(head))
+    comments = next((i for i, row in enumerate(head) if not _COMMENT.match(row[0])), len(head))
     if header is False:
         return comments
     named = next((i + 1 for i, row in enumerate(head) if _is_header(row)), 0)

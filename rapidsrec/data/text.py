@@ -83,6 +83,10 @@ class Rows:
         values = self.numbers(column, name)
         self.refuse(values < 0, column, name, "is negative")
         self.refuse(values > highest, column, name, f"is too large: the limit is {highest:,}")
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            grouped = pc.match_substring_regex(column, r"^[1-9]\d{0,2}\.\d{3}$")
+            cause = "is ambiguous: the point may group thousands. Write ids as plain digits"
+            self.refuse(grouped.to_numpy(zero_copy_only=False), column, name, cause)
         whole = values.astype(np.int32)
         self.refuse(whole != values, column, name, "is not a whole number")
         return whole

@@ -25,7 +25,7 @@ from rapidsrec_kernels import ROW_MULTIPLE
 
 INITIAL_NORM = 0.1
 # At unit scale the features, whose weights every item shares, swamp the free embeddings.
-FEATURE_SCALE = 0.1
+FEATURE_SCALE = 0.03
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,14 +44,14 @@ def _checked_split(course: Course, recipe: Recipe) -> Validation:
         f"too few edges to validate: {share:.1%} of {rows:,} rows ({graph.reads.nnz:,} distinct) "
         f"does not give each of {folds} folds an edge and a non-edge",
     )
+    if held_out_count(rows, share) < folds:
+        raise too_few
     if non_edges < folds:
         raise InputError(
             path,
             f"too few non-edges to sample negatives: only {non_edges} of the "
             f"{graph.user_count:,} x {graph.item_count:,} user-item pairs are not edges",
         )
-    if held_out_count(rows, share) < folds:
-        raise too_few
     validation = split_by_row(graph, course.train_keys, share, recipe.validation.seed)
     positives = int(validation.labels.sum())
     if min(positives, len(validation.pairs) - positives) < folds:
