@@ -1,0 +1,44 @@
+"""Small graphs for tests, built from dense matrices."""
+
+import numpy as np
+
+from rapidsrec.backend import to_host
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.ops.csr import Csr
+
+
+def csr(backend, matrix):
+    rows, columns = np.nonzero(matrix)
+    parts = (rows.astype(np.int32), columns.astype(np.int32), matrix[rows, columns].astype(float))
+    rows, columns, weights = map(backend.xp.asarray, parts)
+    return Csr.from_edges(rows, columns, matrix.shape, weights)
+
+
+def dense(matrix):
+    out = np.zeros(matrix.shape)
+    np.add.at(out, (to_host(matrix.rows), to_host(matrix.indices)), to_host(matrix.data))
+    return out
+
+
+def untiled(table):
+    return np.concatenate(list(to_host(table)), axis=1)
+
+
+class Toy:
+    """The first and last user and item have no edges, and one item has no content."""
+
+    def __init__(self, backend, users=7, items=26, seed=0):
+        rng = np.random.default_rng(seed)
+        self.R = (rng.random((users, items)) < np.linspace(0, 1.1, users)[:, None]) * 1.0
+        self.S = np.triu(rng.random((users, users)) < 0.4, 1) * 1.0
+        self.S += self.S.T
+        self.C = (rng.random((items, items)) < 0.12) * (1 - np.eye(items))
+        for matrix in (self.R, self.S, self.C):
+            matrix[[0, -1], :] = matrix[:, [0, -1]] = 0
+        self.content = (rng.normal(size=(items, 5)) + 0.8).astype(np.float32)
+        self.content[3] = 0
+        matrices = (csr(backend, matrix) for matrix in (self.R, self.S, self.C))
+        self.graph = Graph(*matrices, backend.xp.asarray(self.content))
+        keys = np.union1d(rng.integers(users * items, size=45), [0, users * items - 1])
+        self.users, self.items = np.divmod(keys, items)
+        self.pairs = Pairs.from_keys(backend.xp.asarray(keys), items)

@@ -1,0 +1,159 @@
+"""Every column of every family, against its definition on dense matrices."""
+
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+
+from rapidsrec.backend import to_host
+from rapidsrec.features import family
+from rapidsrec.ops.tables import random_table
+from tests.graphs import Toy, untiled
+
+
+@pytest.fixture
+def toy(backend):
+    return Toy(backend)
+
+
+def divide(a, b):
+    return np.divide(a, b, out=np.zeros(np.broadcast(a, b).shape), where=b > 0)
+
+
+def computed(name, toy, fitted=None):
+    module = family(name)
+    if fitted is None:
+        fitted = module.fit(toy.graph, module.Config(), None)
+    columns = module.columns(fitted, toy.graph, toy.pairs, lambda pairs: None)
+    return {label: to_host(column) for label, column in columns}
+
+
+def assert_columns(found, expected):
+    assert found.keys() == expected.keys()
+    for name, column in expected.items():
+        assert np.ptp(column * 1.0) > 0, f"{name} is constant, so the toy does not test it"
+        np.testing.assert_allclose(found[name] * 1.0, column, atol=2e-5, rtol=1e-4, err_msg=name)
+
+
+def rank_columns(toy, name, scores):
+    from_top, percentile = np.empty((2, len(scores)))
+    for user in set(toy.users):
+        own = toy.users == user
+        from_top[own] = rankdata(-scores[own]) - 0.5
+        percentile[own] = (rankdata(scores[own]) - 0.5) / own.sum()
+    return {
+        f"{name}_rank": (rankdata(scores) - 0.5) / len(scores),
+        f"{name}_user_rank": from_top / (len(scores) / len(toy.R)),
+        f"{name}_user_percentile": percentile,
+    }
+
+
+def four_columns(toy, name, scores):
+    columns = rank_columns(toy, name, scores)
+    del columns[f"{name}_user_rank"]
+    return columns | {name: scores, f"{name}_z": (scores - scores.mean()) / scores.std()}
+
+
+def embedding(toy, dim, tiled):
+    table = random_table(toy.graph.backend, toy.graph.node_count, dim, 1.0, dim, tiled=tiled)
+    rows = untiled(table)[:, :dim].astype(float)
+    return table, rows[toy.users], rows[toy.items + len(toy.R)]
+
+
+def test_lightgcn_and_bpr(toy):
+    variants = [embedding(toy, dim, tiled=True) for dim in (8, 140)]
+    scores = [(users * items).sum(1) for _, users, items in variants]
+    expected = four_columns(toy, "variant1", scores[0]) | four_columns(toy, "variant2", scores[1])
+    z = [expected["variant1_z"], expected["variant2_z"]]
+    expected |= {"z_mean": np.mean(z, 0), "z_std": np.std(z, 0)}
+    assert_columns(computed("lightgcn", toy, [table for table, _, _ in variants]), expected)
+    assert_columns(computed("bpr", toy, variants[0][0]), four_columns(toy, "score", scores[0]))
+
+
+def test_walks(toy):
+    fitted, expected = [], {}
+    for number, dim in enumerate((8, 40, 20), 1):
+        table, a, b = embedding(toy, dim, tiled=False)
+        fitted.append((family("walks").Block(dim=dim), table[0]))
+        dot = (a * b).sum(1)
+        cosine = dot / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+        own = {"dot": dot, "cosine": cosine, "mean_product": (a * b).mean(1)}
+        own |= {"mean_gap": np.abs(a - b).mean(1), "l2": np.linalg.norm(a - b, axis=1)}
+        own |= rank_columns(toy, "dot", dot) | rank_columns(toy, "cosine", cosine)
+        expected |= {f"block{number}_{name}": column for name, column in own.items()}
+    for name, source, statistics in (
+        ("cosine", "cosine", "mean std max min"),
+        ("dot", "dot", "mean std"),
+        ("percentile", "cosine_user_percentile", "mean std max min"),
+    ):
+        blocks = np.array([expected[f"block{number}_{source}"] for number in (1, 2, 3)])
+        expected |= {f"{name}_{s}": getattr(np, s)(blocks, axis=0) for s in statistics.split()}
+    expected["agree"] = (blocks >= 0.5).sum(0)
+    assert len(expected) == 3 * 11 + 11
+    assert_columns(computed("walks", toy, fitted), expected)
+
+
+def test_explicit_and_negative(toy):
+    R, S, C, u, i = toy.R, toy.S, toy.C, toy.users, toy.items
+    user_degree, item_degree, coauthors = R.sum(1)[u], R.sum(0)[i], S.sum(1)[u]
+    readers, app, apap = (S @ R)[u, i], (R @ (C + C.T))[u, i], (R @ R.T @ R)[u, i]
+    expected = {"user_degree": user_degree, "item_degree": item_degree, "coauthors": coauthors}
+    expected |= {"coauthor_readers": readers, "coauthor_reader_ratio": divide(readers, coauthors)}
+    expected |= {"any_coauthor_reader": readers > 0, "app_count": app, "apap_count": apap}
+    expected["apap_ratio"] = divide(apap, user_degree * item_degree)
+    for name, links in (("references", C[i]), ("citers", C.T[i])):
+        shared = (R[u] * links).sum(1)
+        expected |= {name: links.sum(1), f"{name}_read": shared}
+        expected[f"{name}_jaccard"] = divide(shared, np.maximum(R[u], links).sum(1))
+    assert_columns(computed("explicit", toy), expected)
+
+    unsupported = (readers == 0) & (app == 0)
+    expected = {
+        "no_citation": app == 0,
+        "unsupported": unsupported,
+        "popular_unsupported": unsupported * np.log1p(item_degree),
+        "active_unsupported": unsupported * np.log1p(user_degree),
+        "coauthors_passed": (readers == 0) * np.log1p(coauthors),
+        "citations_missed": (app == 0) * np.log1p(np.maximum(C, C.T).sum(1)[i]),
+    }
+    assert_columns(computed("negative", toy), expected)
+
+
+def test_content(toy):
+    unit = divide(toy.content, np.linalg.norm(toy.content.astype(float), axis=1, keepdims=True))
+    rows = []
+    for user, item in zip(toy.users, toy.items, strict=True):
+        own = unit[toy.R[user] > 0] if toy.R[user].any() else np.zeros((1, 5))
+        centre, best = own.mean(0), np.sort(own @ unit[item])[::-1]
+        between = (own @ own.T)[np.triu_indices(len(own), 1)]
+        row = {"centre_cosine": divide(centre @ unit[item], np.linalg.norm(centre))}
+        row["centre_l2"] = np.linalg.norm(centre - unit[item])
+        row["user_dispersion"] = np.sqrt(((own - centre) ** 2).sum(1).mean())
+        row["user_pairwise_cosine"] = between.mean() if len(between) else 0
+        row |= {name: getattr(np, name)(best) for name in ("max", "mean", "std", "median")}
+        row |= {f"top{k}": best[:k].mean() for k in (3, 5, 10)}
+        rows.append(row | {f"above_{cut}": (best > cut).mean() for cut in (0.5, 0.7)})
+    expected = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+    found = computed("content", toy)
+    # Rank the computed scores: rounding decides the order of mathematically equal ones.
+    top3 = rank_columns(toy, "top3", found["top3"])
+    del top3["top3_rank"]
+    expected = four_columns(toy, "centre_cosine", found["centre_cosine"]) | top3 | expected
+    assert_columns(found, expected)
+
+
+def test_propagation(toy):
+    def normalised(matrix):
+        return divide(matrix, matrix.sum(1, keepdims=True))
+
+    R, S, C = normalised(toy.R), normalised(toy.S), toy.C
+    products = {"coauthors": S @ R}
+    for direction, links, hops in (
+        ("forward", C, 3), ("backward", C.T, 3), ("undirected", np.maximum(C, C.T), 4),
+    ):  # fmt: skip
+        for hop in range(1, hops + 1):
+            products[f"own_{direction}{hop}"] = R @ np.linalg.matrix_power(normalised(links), hop)
+            products[f"coauthors_{direction}{hop}"] = S @ products[f"own_{direction}{hop}"]
+    damping = np.log(1 + toy.R.sum(0) + C.sum(0) + C.sum(1))
+    products |= {f"{name}_damped": divide(matrix, damping) for name, matrix in products.items()}
+    expected = {name: matrix[toy.users, toy.items] for name, matrix in products.items()}
+    assert_columns(computed("propagation", toy), expected)

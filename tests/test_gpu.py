@@ -1,0 +1,123 @@
+"""The CUDA path as a whole."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import xgboost
+
+import rapidsrec
+from rapidsrec.backend import to_host
+from rapidsrec.cache import StageCache
+from rapidsrec.data.course import find_files, read_course
+from rapidsrec.data.generate import generate_course
+from rapidsrec.pipeline.predict import predict_course
+from rapidsrec.progress import Stages
+from rapidsrec.recipes import load_recipe
+from rapidsrec.stack import stacker
+from tests.conftest import HAS_GPU, QUICK_RECIPE, SIMULATION
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_every_kernel_compiles_for_sm90():
+    environment = {name: value for name, value in os.environ.items() if name not in SIMULATION}
+    command = [sys.executable, "-m", "tests.compile_sm90"]
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    sizes = dict(line.split() for line in result.stdout.splitlines())
+    assert all(int(size) > 0 for size in sizes.values())
+    sources = "".join(path.read_text() for path in (ROOT / "kernels").glob("[pc][ou]*/*.py"))
+    portable = re.findall(r"def (\w+)\(\s*first: int,\s*last: int", sources)
+    assert set(sizes) == {*portable, *re.findall(r"@triton.jit.*\ndef (\w+)", sources)}
+
+
+def predictions(backend, folder, recipe, cache=None):
+    course, stages = read_course(find_files(folder), backend, print), Stages(backend, quiet=True)
+    return lambda: predict_course(course, recipe, stages, StageCache(cache, stages))
+
+
+@pytest.mark.skipif(HAS_GPU, reason="the real device is tested instead")
+def test_the_simulated_job_keeps_its_arrays_on_the_device(cpu, cuda, tmp_path, monkeypatch):
+    from tests.simulated_cuda import DeviceArray
+
+    generate_course(tmp_path / "course", users=10, items=24, reads=150)
+    recipe = load_recipe(QUICK_RECIPE)
+    brief = {
+        "lightgcn": {"variants": [{"dim": 4, "steps": 1, "layers": 1}]},
+        "bpr": {"dim": 4, "steps": 1},
+        "walks": {"blocks": [{"dim": 4, "walks": 1, "length": 3, "epochs": 1}]},
+    }
+    features = recipe.features | {k: recipe.features[k].from_table(v) for k, v in brief.items()}
+    settings = replace(recipe.stacker, trees=2, folds=2, min_child_weight=0)
+    recipe = replace(recipe, features=features, stacker=settings)
+    expected = predictions(cpu, tmp_path / "course", recipe)()
+
+    # XGBoost needs a real GPU, so here it trains on the CPU, behind the wrapper's back.
+    train, predict = stacker._train, xgboost.Booster.inplace_predict
+    monkeypatch.setattr(
+        stacker,
+        "_train",
+        lambda rows, labels, settings, seed, _, advance: train(
+            rows.values, labels.values, settings, seed, cpu, advance
+        ),
+    )
+    monkeypatch.setattr(
+        xgboost.Booster,
+        "inplace_predict",
+        lambda self, rows: DeviceArray(predict(self, rows.values)),
+    )
+    monkeypatch.setattr(DeviceArray, "copied_to_host", [])
+    found = predictions(cuda, tmp_path / "course", recipe)()
+    # Only the bounds of blocks cross.
+    assert {(copy.dtype.kind, copy.size <= 2) for copy in DeviceArray.copied_to_host} == {
+        ("i", True)
+    }
+    assert found.metrics["data"] == expected.metrics["data"]
+    assert to_host(found.predicted).sum() == expected.predicted.sum()
+    assert len(set(to_host(found.scores))) > 2
+    stored, loaded = (predictions(cuda, tmp_path / "course", recipe, tmp_path)() for _ in range(2))
+    np.testing.assert_array_equal(to_host(stored.scores), to_host(loaded.scores))
+
+
+def bytes_to_host(work, trace):
+    """CUPTI sees the copies of every library in the process."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        result = work()
+        torch.cuda.synchronize()
+    profile.export_chrome_trace(str(trace))
+    copies = [
+        e for e in json.loads(trace.read_text())["traceEvents"] if e.get("cat") == "gpu_memcpy"
+    ]
+    return sum(event["args"]["bytes"] for event in copies if "DtoH" in event["name"]), result
+
+
+@pytest.mark.gpu
+def test_no_feature_embedding_or_score_is_copied_to_the_host(cuda, tmp_path):
+    folder = tmp_path / "course"
+    generate_course(folder, users=20_000, items=80_000, reads=4_000_000, held_out_share=0.5)
+    work = predictions(cuda, folder, load_recipe(QUICK_RECIPE))
+    copied, result = bytes_to_host(work, tmp_path / "job.json")
+    control, _ = bytes_to_host(result.scores.get, tmp_path / "control.json")
+    assert control == result.scores.nbytes
+    # Counts, histogram cuts and trees do cross. One column, or the smallest table, is far more.
+    assert copied < result.scores.nbytes / 4
+
+
+@pytest.mark.gpu
+def test_the_gpu_job_is_as_accurate_as_the_cpu_job(tmp_path):
+    labels = generate_course(tmp_path / "course")
+    f1 = {}
+    for device in ("cpu", "cuda"):
+        out = tmp_path / device
+        metrics = rapidsrec.run(tmp_path / "course", out, recipe=QUICK_RECIPE, device=device)
+        assert metrics["device"] == device
+        f1[device] = rapidsrec.evaluate(out, labels)["f1"]
+    assert f1["cuda"] == pytest.approx(f1["cpu"], abs=0.015)

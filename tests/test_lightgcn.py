@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import torch
+from torch_geometric.nn import LightGCN as PygLightGCN
+
+from rapidsrec.backend import to_host
+from rapidsrec.models.lightgcn import (
+    LightGCN,
+    LightGCNSettings,
+    degree_features,
+    node_scores,
+    ranking_loss,
+    train_lightgcn,
+)
+from rapidsrec.ops.sampling import ranking_batch
+from rapidsrec.progress import Stages
+from tests.graphs import Toy, dense
+
+
+def flat(table, dim):
+    return torch.cat(list(table.detach().cpu()), dim=1)[:, :dim]
+
+
+@pytest.mark.parametrize(
+    ("layers", "dim", "with_features"),
+    [(0, 8, False), (0, 8, True), (2, 150, True), (3, 32, False)],
+)
+def test_values_and_gradients_match_pyg(backend, layers, dim, with_features):
+    graph = Toy(backend, users=5, items=9).graph
+    features = degree_features(graph) if with_features else None
+    ours = LightGCN(graph.union(), features, LightGCNSettings(dim=dim, layers=layers), seed=1)
+    with torch.no_grad():
+        for parameter in ours.parameters():
+            parameter *= 20
+    users, items = ranking_batch(graph.reads, 64, 3, seed=2)
+    left, right = backend.xp.repeat(users, 4), items.ravel() + graph.user_count
+    scores = ours(left, right)
+    loss = ranking_loss(scores.view(-1, 4), "bpr")
+    loss.backward()
+
+    leaves = [flat(parameter, dim).requires_grad_() for parameter in ours.parameters()]
+    weight = leaves[0]
+    if with_features:
+        weight = weight + torch.from_numpy(to_host(features)) @ leaves[1]
+    theirs = PygLightGCN(graph.node_count, dim, layers)
+    edges = torch.from_numpy(np.argwhere(dense(graph.union())).T)
+    pairs = torch.from_numpy(np.stack([to_host(left), to_host(right)])).long()
+    expected = torch.func.functional_call(theirs, {"embedding.weight": weight}, (edges, pairs))
+    rows = expected.view(-1, 4)
+    expected_loss = theirs.recommendation_loss(
+        rows[:, :1].expand(-1, 3).flatten(), rows[:, 1:].flatten(), lambda_reg=0
+    )
+    expected_loss.backward()
+
+    torch.testing.assert_close(scores.cpu(), expected)
+    torch.testing.assert_close(loss.cpu(), expected_loss)
+    for parameter, leaf in zip(ours.parameters(), leaves, strict=True):
+        assert leaf.grad.abs().max() > 1e-4
+        torch.testing.assert_close(flat(parameter.grad, dim), leaf.grad, atol=1e-7, rtol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["bpr", "bce", "hinge"])
+@pytest.mark.parametrize("layers", [0, 2])
+def test_training_ranks_edges_above_non_edges(cpu, loss, layers):
+    toy = Toy(cpu)
+    settings = LightGCNSettings(dim=16, layers=layers, loss=loss, steps=200)
+    vectors = train_lightgcn(toy.graph, settings, 0, Stages(cpu, quiet=True), "test")
+    scores, read = node_scores(vectors, toy.graph, toy.pairs), toy.R[toy.users, toy.items] > 0
+    same_user = toy.users[read][:, None] == toy.users[~read]
+    assert (scores[read][:, None] > scores[~read])[same_user].mean() > 0.9
+
+
+def test_both_devices_train_the_same_model(cpu, cuda):
+    scores = []
+    for backend in (cpu, cuda):
+        toy = Toy(backend, users=5, items=9)
+        settings = LightGCNSettings(dim=8, steps=2)
+        vectors = train_lightgcn(toy.graph, settings, 0, Stages(backend, quiet=True), "test")
+        scores.append(to_host(node_scores(vectors, toy.graph, toy.pairs)))
+    np.testing.assert_allclose(*scores, atol=1e-5)

@@ -1,0 +1,113 @@
+"""Each array operation and dense kernel against plain NumPy, SciPy or scikit-learn."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import rankdata
+from sklearn.metrics import f1_score, roc_auc_score
+
+from rapidsrec.backend import to_host
+from rapidsrec.metrics import auc, best_threshold, classification
+from rapidsrec.ops import neighbours, paths, tables
+from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.ranks import ranks
+from tests.graphs import Toy, csr, dense, untiled
+
+SCORES = st.one_of(st.sampled_from([0.0, -0.0, 1.0, -1.0]), st.floats(width=32, allow_nan=False))
+
+
+def test_keys_of_large_graphs_do_not_overflow(backend):
+    ends = backend.xp.asarray(np.array([79_936, 3, 79_936], dtype=np.int32))
+    matrix = Csr.from_edges(ends, ends, (79_937, 79_937))
+    assert to_host(matrix.T.rows).tolist() == to_host(matrix.indices).tolist() == [3, 79_936]
+
+
+@pytest.mark.parametrize("choice", ["full", "ap_only", "ap_aa", "ap_pp"])
+def test_union_graph(backend, choice):
+    toy = Toy(backend)
+    coauthors = toy.S * (choice in ("full", "ap_aa"))
+    citations = np.maximum(toy.C, toy.C.T) * (choice in ("full", "ap_pp"))
+    expected = np.block([[coauthors, 3 * toy.R], [3 * toy.R.T, citations]])
+    union = toy.graph.union(choice, 3.0)
+    np.testing.assert_array_equal(dense(union), expected)
+    np.testing.assert_array_equal(to_host(union.indices), np.nonzero(expected)[1])
+
+
+@pytest.mark.parametrize(("dim", "tiled"), [(5, True), (160, True), (160, False)])
+def test_table_products(backend, dim, tiled):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(20, 20)) * (rng.random((20, 20)) < np.linspace(0, 1, 20)[:, None])
+    table = tables.random_table(backend, 20, dim, 1.0, 0, tiled=tiled)
+    rows = untiled(table)
+    product = tables.sparse_product(csr(backend, matrix), table)
+    np.testing.assert_allclose(untiled(product), matrix @ rows, atol=1e-5)
+    left, right = rng.integers(20, size=(2, 37), dtype=np.int32)
+    ends = backend.xp.asarray(left), backend.xp.asarray(right)
+    dots, gaps = (rows[left] * rows[right]).sum(1), rows[left] - rows[right]
+    np.testing.assert_allclose(to_host(tables.pair_dots(table, *ends)), dots, atol=1e-4)
+    found = tables.pair_distances(backend.xp.asarray(rows), *ends)
+    expected = dots, np.abs(gaps).sum(1), np.linalg.norm(gaps, axis=1)
+    np.testing.assert_allclose(list(map(to_host, found)), expected, atol=1e-4)
+
+
+def test_unit_rows_survive_extreme_values(backend):
+    matrix = np.array([[3e30, -4e30], [0, 0], [3e-30, 4e-30]], dtype=np.float32)
+    rows = to_host(tables.unit_rows(backend.xp.asarray(matrix)))
+    np.testing.assert_allclose(rows[:, :2], [[0.6, -0.8], [0, 0], [0.6, 0.8]], rtol=1e-6)
+
+
+def test_products_are_read_across_blocks_of_users(backend, monkeypatch):
+    monkeypatch.setattr(paths, "GPU_BLOCK_CELLS", 150 * 40)
+    toy = Toy(backend, users=150, items=12)
+    R, S, C = toy.graph.reads, toy.graph.coauthors, toy.graph.citations
+    nothing = csr(backend, np.zeros((12, 12)))
+    chains = [(R, C, C), (R, C), (R, nothing, C), (R, C.T, C), (S, R), (S, R, C, C), (R, R.T, R)]
+    found = to_host(paths.read_products(chains, toy.pairs.users, toy.pairs.items))
+    for chain, cells in zip(chains, found, strict=True):
+        product = np.linalg.multi_dot([dense(matrix) for matrix in chain])
+        np.testing.assert_allclose(cells, product[toy.users, toy.items])
+
+
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_similarity_summaries(backend, levels, monkeypatch):
+    monkeypatch.setitem(neighbours.SIMILARITIES_PER_SPAN, backend.name, 50)
+    sizes = [0, 1, 2, 3, 9, 10, 11, 20, 21, 22, 0, 64, 0]
+    vectors = np.zeros((65, 32), dtype=np.float32)
+    vectors[:, 0] = np.random.default_rng(0).integers(-levels, levels, size=65) / levels
+    vectors[64, 0] = 1
+    members = csr(backend, (np.arange(65) < np.array(sizes)[:, None]) * 1.0)
+    xp = backend.xp
+    rows, partners = xp.arange(13, dtype=np.int32), xp.full(13, 64, dtype=np.int32)
+    found = neighbours.summarise_similarities(members, rows, xp.asarray(vectors), partners)
+    for row, size in enumerate(sizes):
+        best = np.sort(vectors[:size, 0])[::-1] if size else np.zeros(1)
+        expected = [best[0], best.mean(), best.std(), np.median(best)]
+        expected += [best[:k].mean() for k in (3, 5, 10)] + [(best > t).mean() for t in (0.5, 0.7)]
+        np.testing.assert_allclose([to_host(v)[row] for v in found.values()], expected, atol=1e-6)
+
+
+@given(st.lists(st.tuples(SCORES, st.integers(0, 3)), min_size=1, max_size=30))
+def test_ranks(backend, rows):
+    scores, groups = (
+        np.array([s for s, _ in rows], np.float32),
+        np.array([g for _, g in rows], np.int32),
+    )
+    overall, within = map(to_host, ranks(backend.xp.asarray(scores), backend.xp.asarray(groups)))
+    np.testing.assert_array_equal(overall, rankdata(scores) - 0.5)
+    for group in set(groups):
+        np.testing.assert_array_equal(
+            within[groups == group], rankdata(scores[groups == group]) - 0.5
+        )
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=1, max_size=30))
+def test_metrics(backend, rows):
+    scores, labels = np.array([s for s, _ in rows], np.float32), np.array([y for _, y in rows])
+    arrays = backend.xp.asarray(labels), backend.xp.asarray(scores)
+    one_class = len(set(labels)) == 1
+    assert auc(*arrays) == (None if one_class else pytest.approx(roc_auc_score(labels, scores)))
+    best = max(f1_score(labels, scores >= cut, zero_division=0) for cut in set(scores))
+    assert classification(arrays[0], arrays[1] >= best_threshold(*arrays))["f1"] == pytest.approx(
+        best
+    )

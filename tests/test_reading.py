@@ -1,0 +1,172 @@
+"""The course folder: variations that must not matter, and faults that must be named."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+from rapidsrec.data import course
+from rapidsrec.data.content import parse_content
+from rapidsrec.data.course import find_files, read_course
+from rapidsrec.errors import InputError
+from tests.graphs import dense
+
+CLEAN = "0 5\n1 3\n10 4\n1 3\n"
+
+
+def read(cpu, folder, train, **others):
+    files = {"TRAIN": train, "CANDIDATES": "0 3\n"} | others
+    for name, content in files.items():
+        (folder / getattr(course, name)).write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+    return read_course(find_files(folder), cpu, print)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(CLEAN.replace(" ", mark) for mark in ("\t", ",", ";", "|", ", ", "   ", " \t")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", " \n", "\n\n", "\n  \n ")),
+        "\ufeff" + CLEAN,
+        CLEAN.rstrip(),
+        "author paper\n" + CLEAN,
+        "Reads exported in 2026\n\nAuthor,Paper\n" + CLEAN.replace(" ", ",") + ",\n",
+        "# 4 rows, 2 columns\n" + CLEAN,
+        "0,5,,\n,,,\n1,3,,\n10,4,,\n1,3,,\n",
+        '"0","5"\n"1","3"\n"10","4"\n"1","3"\n',
+        "0.0 5.0\n1.0 3.0\n1.0e+01 4.0\n1 3\n",
+        "paper_id,author_id\n5,0\n3,1\n4,10\n3,1\n",
+        "1 3\n10 4\n1 3\n0 5\n",
+    ],
+)
+def test_variations_read_as_the_clean_file(cpu, tmp_path, text):
+    found = read(cpu, tmp_path, text)
+    np.testing.assert_array_equal(dense(found.graph.reads), [[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+    assert found.train_keys.tolist() == [2, 3, 3, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the file is empty"),
+        (" \n\n", "the file is empty"),
+        ("author paper\n", "line 1: user id 'author' is not a number"),
+        ("0 1\n\n2\n", "line 3: expected 2 fields"),
+        ("0 1\n2 3 4\n", "line 2: expected 2 fields"),
+        ("x 1\n2 3\n", "line 1: user id 'x' is not a number"),
+        ("0 1\nfoo bar\n", "line 2: user id 'foo' is not a number"),
+        ("0,1\n,3\n4,5\n", "line 2: user id '' is not a number"),
+        ("0 1\n2 nan\n", "line 2: item id 'nan' is not a number"),
+        ("0 1\n2 -3\n", "line 2: item id '-3' is negative"),
+        ("0 1\n2 3.5\n", "line 2: item id '3.5' is not a whole number"),
+        ("0 1\n2 1.000\n", "line 2: item id '1.000' is ambiguous"),
+        ("0 1\n100000000 3\n", "line 2: user id '100000000' is too large"),
+        ("0 1\n2 " + "9" * 30, "line 2: item id '9+' is too large"),
+        ('0 1\n"2 3\n4 5\n', "line 2: a quote is never closed"),
+        (b"0 1\n\xff\xfe 2\n", "line 2: this is not UTF-8"),
+    ],
+)
+def test_faults_name_file_line_and_cause(cpu, tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"{course.TRAIN}\W+{message}"):
+        read(cpu, tmp_path, text)
+
+
+def test_links_lose_repeats_and_self_loops(cpu, tmp_path):
+    graph = read(
+        cpu, tmp_path, CLEAN, COAUTHORS="0 1\n1 0\n1 1\n", CITATIONS="3 5\n3 5\n4 4\n"
+    ).graph
+    assert np.argwhere(dense(graph.coauthors) == 1).tolist() == [[0, 1], [1, 0]]
+    assert np.argwhere(dense(graph.citations) == 1).tolist() == [[0, 2]]
+
+
+def test_memory_follows_the_ids_in_use(cpu, tmp_path):
+    assert read(cpu, tmp_path, "0 3\n99999999 99999999\n").graph.reads.shape == (2, 2)
+
+
+def test_file_names_may_have_any_case(cpu, tmp_path):
+    (tmp_path / course.CITATIONS.upper()).write_text("3 4\n")
+    assert read(cpu, tmp_path, CLEAN).graph.citations.nnz == 1
+
+
+@pytest.mark.parametrize("height", [6, 8])
+def test_content_rows_follow_item_ids(cpu, tmp_path, height):
+    content = pickle.dumps(np.arange(height)[:, None])
+    assert read(cpu, tmp_path, CLEAN, CONTENT=content).graph.content.tolist() == [[3], [4], [5]]
+
+
+@pytest.mark.parametrize("height", [0, 5, 100])
+def test_content_of_the_wrong_height_is_refused(cpu, tmp_path, height):
+    with pytest.raises(InputError, match=f"feature.pkl: the matrix has {height} rows"):
+        read(cpu, tmp_path, CLEAN, CONTENT=pickle.dumps(np.zeros((height, 2))))
+
+
+MATRIX = np.arange(12.0).reshape(4, 3)
+
+
+def torch_saved(value, **options):
+    torch.save(value, file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(pickle.dumps(MATRIX, protocol) for protocol in (2, 4, 5)),
+        *(pickle.dumps(np.asfortranarray(MATRIX), protocol) for protocol in (4, 5)),
+        *(pickle.dumps(MATRIX.astype(kind)) for kind in (">f4", "f2", "i8")),
+        *(pickle.dumps(torch.tensor(MATRIX).to(kind)) for kind in (torch.float32, torch.bfloat16)),
+        pickle.dumps(torch.tensor(MATRIX), 2),
+        pickle.dumps(torch.tensor(np.hstack([MATRIX, MATRIX]).T.copy()).T[:, 3:]),
+        pickle.dumps(torch.nn.Parameter(torch.tensor(MATRIX))),
+        torch_saved(torch.tensor(MATRIX)),
+        torch_saved(torch.tensor(MATRIX), _use_new_zipfile_serialization=False),
+    ],
+    ids=lambda content: str(len(content)),
+)
+def test_content_loads_however_it_was_pickled(tmp_path, content):
+    np.testing.assert_array_equal(parse_content(tmp_path, content), MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (pickle.dumps(MATRIX)[:-20], "not a plain pickled tensor"),
+        (pickle.dumps({"a": 1}), "holds a dict"),
+        (pickle.dumps(MATRIX.astype(object)), "not real numbers"),
+        (pickle.dumps(MATRIX[0]), r"the shape \(3,\)"),
+        (pickle.dumps(np.where(MATRIX == 7, np.nan, MATRIX)), "row 2, column 1 .* NaN"),
+        (pickle.dumps(MATRIX * 1e300), "row 0, column 1 .* too large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_content_is_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        parse_content(tmp_path, content)
+
+
+class Calls:
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
+
+
+@pytest.mark.parametrize("wrapping", ["plain", "inside a storage", "torch.save"])
+def test_code_in_a_pickle_never_runs(tmp_path, wrapping):
+    marker = tmp_path / "ran"
+    payload = Calls(open, str(marker), "w")
+    content = {
+        "plain": pickle.dumps(payload),
+        "inside a storage": pickle.dumps(
+            Calls(torch.storage._load_from_bytes, pickle.dumps(payload, 2))
+        ),
+        "torch.save": torch_saved(payload),
+    }[wrapping]
+    with pytest.raises(InputError, match="not a plain pickled tensor"):
+        parse_content(tmp_path, content)
+    assert not marker.exists()

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from rapidsrec.backend import to_host
+from rapidsrec.errors import DeviceError
+from rapidsrec.metrics import auc
+from rapidsrec.progress import Stages
+from rapidsrec.stack import stacker
+from rapidsrec.stack.decision import DecisionSettings, Scored, decide
+from rapidsrec.stack.matrix import FeatureMatrix
+from tests.conftest import HAS_GPU
+
+
+def scored(backend, scores, positive, degrees=None):
+    degrees = np.zeros(len(scores)) if degrees is None else degrees
+    arrays = np.array(scores, np.float32), np.array(positive, bool), np.array(degrees, np.int32)
+    return Scored(*map(backend.xp.asarray, arrays))
+
+
+def marked(backend, rows, validation=None, keys=None, **settings):
+    keys = backend.xp.asarray(np.arange(len(rows.scores)) if keys is None else np.array(keys))
+    predicted, _ = decide(rows, keys, validation, DecisionSettings(**settings))
+    return to_host(predicted).astype(int).tolist()
+
+
+@pytest.mark.parametrize(
+    ("share", "expected"),
+    [
+        (0, [1, 0, 0, 0, 0, 0]),
+        (1 / 3, [1, 0, 0, 0, 1, 0]),
+        (0.5, [1, 0, 1, 0, 1, 0]),  # of the tied rows, the lowest key, and its first row
+        (2 / 3, [1, 0, 1, 1, 1, 0]),
+        (1, [1, 1, 1, 1, 1, 1]),
+    ],
+)
+def test_top_share(backend, share, expected):
+    rows = scored(backend, [0, 0.5, 0.5, 0.5, 0.9, 0.1], [1, 0, 0, 0, 0, 0])
+    assert marked(backend, rows, keys=[9, 7, 3, 3, 8, 1], share=share) == expected
+
+
+def test_known_positives_outnumbering_the_share_all_stay(backend):
+    rows = scored(backend, [0.2, 0.9, 0.3, 0.1], [1, 0, 1, 1])
+    assert marked(backend, rows, share=0.25) == [1, 0, 1, 1]
+
+
+def test_threshold_rules(backend):
+    scores = np.tile(np.arange(100) / 100, 4)
+    degrees = np.repeat([2, 30], 200)
+    validation = scored(backend, scores, scores >= np.where(degrees == 2, 0.3, 0.7), degrees)
+    rows = scored(
+        backend, [0.1, 0.1, 0.25, 0.5, 0.5, 0.8], [1, 0, 0, 0, 0, 0], [0, 0, 0, 5, 99, 30]
+    )
+    assert marked(backend, rows, rule="threshold", threshold=0.25) == [1, 0, 1, 1, 1, 1]
+    assert marked(backend, rows, validation, rule="validation") == [1, 0, 0, 1, 1, 1]
+    assert marked(backend, rows, validation, rule="degree") == [1, 0, 0, 1, 0, 1]
+
+
+def test_folds_are_even_in_both_classes(backend):
+    labels = np.arange(103) % 10 == 0
+    folds = to_host(stacker.assign_folds(backend.xp.asarray(labels), 5, seed=0))
+    assert np.ptp(np.bincount(folds[labels])) == np.ptp(np.bincount(folds[~labels])) == 1
+
+
+def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
+    rng = np.random.default_rng(0)
+    features = FeatureMatrix({name: rng.random(600, dtype=np.float32) for name in "abcdef"})
+    labels, stages = rng.random(600) < 0.5, Stages(cpu, quiet=True)
+    settings = stacker.StackerSettings(trees=40, learning_rate=0.5, reg_lambda=0)
+    boosters, out_of_fold = stacker.fit_stacker(features, labels, settings, 0, stages)
+    assert auc(labels, stacker.predict(boosters, features, np.arange(600), stages)) > 0.95
+    assert auc(labels, out_of_fold) == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.skipif(HAS_GPU, reason="needs a machine with no GPU")
+def test_xgboost_does_not_fall_back_to_the_cpu():
+    with pytest.raises(DeviceError, match="XGBoost"):
+        stacker.require_device("cuda")
