@@ -23,6 +23,7 @@ def read(cpu, tmp_path, text, **options):
         ("#a b\nb c\n", {"directed": True}, {("#a", "b"): 1, ("b", "c"): 1}),
         ("# two nodes\n#\na b\n", {"directed": True}, {("a", "b"): 1}),
         ("My graph\nTarget;Source\nb;a\n", {"directed": True}, {("a", "b"): 1}),
+        ("a b\nuser item\n", {"directed": True}, {("a", "b"): 1, ("user", "item"): 1}),
         ("left right\n1 2\n", {"directed": True}, {("1", "2"): 1}),
         ("x y\n1 2\n", {"directed": True, "header": False}, {("x", "y"): 1, ("1", "2"): 1}),
         ("x y\na b\n", {"directed": True, "header": True}, {("a", "b"): 1}),
@@ -63,7 +64,7 @@ def test_written_vectors_read_back(tmp_path, suffix):
     [
         ("", [], "empty"),
         ("a a\n", [], "nothing to walk"),
-        ("a b 2\n", [], "line 1: expected 2 fields (source and target; see --weighted)"),
+        ("a b 2\n", [], "line 1: expected 2 fields (source, target), found 3: 'a b 2'. A third"),
         ("a b 2\nb c -1\n", ["--weighted"], "line 2: weight '-1' is negative"),
         ("a b,c\n", [], "cannot hold the id 'a b'"),
         ("a b\n", ["--out", "edges.txt"], "would replace the edge list"),

@@ -39,6 +39,7 @@ def read(cpu, folder, train, **others):
         '"0","5"\n"1","3"\n"10","4"\n"1","3"\n',
         "0.0 5.0\n1.0 3.0\n1.0e+01 4.0\n1 3\n",
         "paper_id,author_id\n5,0\n3,1\n4,10\n3,1\n",
+        ",Papers,Author ID,note\n0,5,0,seen\n1,3,1,\n2,4,10,\n3,3,1,twice\n",
         "1 3\n10 4\n1 3\n0 5\n",
     ],
 )
@@ -57,6 +58,7 @@ def test_variations_read_as_the_clean_file(cpu, tmp_path, text):
         ("0 1\n\n2\n", "line 3: expected 2 fields"),
         ("0 1\n2 3 4\n", "line 2: expected 2 fields"),
         ("x 1\n2 3\n", "line 1: user id 'x' is not a number"),
+        ("user,item\n#N/A,1\n2,3\n", "line 2: user id '#N/A' is not a number"),
         ("0 1\nfoo bar\n", "line 2: user id 'foo' is not a number"),
         ("0,1\n,3\n4,5\n", "line 2: user id '' is not a number"),
         ("0 1\n2 nan\n", "line 2: item id 'nan' is not a number"),

@@ -10,7 +10,7 @@ import xxhash
 from rapidsrec.backend import Array, Backend
 from rapidsrec.data.content import MAX_CONTENT_BYTES, parse_content
 from rapidsrec.data.graph import Graph
-from rapidsrec.data.text import read_bytes, split_rows, title_rows
+from rapidsrec.data.text import SOURCE, TARGET, read_bytes, split_rows, title_rows
 from rapidsrec.errors import InputError
 from rapidsrec.ops.csr import Csr, pair_keys
 
@@ -23,13 +23,12 @@ FILES = (TRAIN, CANDIDATES, COAUTHORS, CITATIONS, CONTENT)
 
 MAX_ID = 99_999_999
 
-# What each column is called in errors, then other words by which a header may name it.
 _USER, _ITEM = ("user", "author"), ("item", "paper")
 _COLUMNS = {
     TRAIN: (_USER, _ITEM),
     CANDIDATES: (_USER, _ITEM),
     COAUTHORS: (_USER, _USER),
-    CITATIONS: (("citing", "source", "src", "from"), ("cited", "target", "dst", "to")),
+    CITATIONS: (SOURCE, TARGET),
 }
 
 
@@ -68,15 +67,8 @@ def _parse_pairs(name: str, path: Path, content: bytes, say: Callable[[str], obj
         hint = "" if name in (TRAIN, CANDIDATES) else "; it is optional, so fill it or remove it"
         raise InputError(path, f"the file is empty{hint}")
     rows = rows.skip(title_rows(rows), say)
-    words = _COLUMNS[name]
-    columns = rows.columns(2, f"{words[0][0]} and {words[1][0]}")
-
-    def header_reads(order: tuple[tuple[str, ...], ...]) -> bool:
-        return len(rows.header) == 2 and all(map(str.startswith, rows.header, order))
-
-    if header_reads(words[::-1]) and not header_reads(words):
-        columns.reverse()
-    return np.stack([rows.whole_numbers(columns[i], f"{words[i][0]} id", MAX_ID) for i in (0, 1)])
+    columns = zip(rows.columns(*_COLUMNS[name]), _COLUMNS[name], strict=True)
+    return np.stack([rows.whole_numbers(ids, f"{names[0]} id", MAX_ID) for ids, names in columns])
 
 
 def _renumbering(id_arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

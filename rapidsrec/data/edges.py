@@ -1,6 +1,5 @@
 """Read any edge list. Node ids are text, and come back exactly as given."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.backend import Backend
-from rapidsrec.data.text import NUMBER, Rows, read_bytes, split_rows, title_rows
+from rapidsrec.data.text import (
+    COMMENT,
+    NUMBER,
+    SOURCE,
+    TARGET,
+    Rows,
+    name_stem,
+    read_bytes,
+    split_rows,
+    title_rows,
+)
 from rapidsrec.errors import InputError
 from rapidsrec.ops.csr import Csr
 
-_COMMENT = re.compile(r"[#%]+(\s|$)")  # unlike an id such as #tag
-_SOURCE_NAMES = ("source", "src", "from", "citing", "head")
-_TARGET_NAMES = ("target", "dst", "to", "cited", "tail")
-_HEADER_NAMES = {*_SOURCE_NAMES, *_TARGET_NAMES, "node", "user", "item", "author", "paper", "id"}
+_WEIGHT = ("weight",)
+_HEADER_NAMES = {
+    *SOURCE,
+    *TARGET,
+    "user",
+    "item",
+    "author",
+    "paper",
+    "node1",
+    "node2",
+    "id1",
+    "id2",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +45,19 @@ class EdgeList:
 
 
 def _is_header(fields: list[str]) -> bool:
-    """Two different column names, such as `source,target`, `user_id,item_id` or `node1,node2`."""
-    names = [field.casefold() for field in fields[:2]]
-    stems = [name.removesuffix("id").rstrip("_ ") or name for name in names]
-    return names in (["node1", "node2"], ["id1", "id2"]) or (
-        len(set(names)) == 2 and all(stem in _HEADER_NAMES for stem in stems)
-    )
+    """Whether two different fields are column names, as in `source,target` or `user_id,item_id`."""
+    return len(_HEADER_NAMES.intersection(map(name_stem, fields))) >= 2
 
 
 def _leading_rows(rows: Rows, header: bool | None) -> int:
     head = rows.head()
-    comments = next((i for i, row in enumerate(head) if not _COMMENT.match(row[0])), len(head))
+    comments = next((i for i, row in enumerate(head) if not COMMENT.match(row[0])), len(head))
     if header is False:
         return comments
+    # Rows above a header must look like titles: `user item` amid other edges is an edge.
     named = next((i + 1 for i, row in enumerate(head) if _is_header(row)), 0)
+    if any(len(row) == len(head[named - 1]) for row in head[comments : max(named - 1, 0)]):
+        named = 0
     titles = title_rows(rows)
     below = rows.fields[titles : titles + 1000].to_pylist()
     if not all(NUMBER.fullmatch(field) for row in below for field in row):
@@ -65,10 +82,10 @@ def read_edges(
     rows = rows.skip(_leading_rows(rows, header), say)
     if not len(rows):
         raise InputError(path, "the file is empty: it has no edges")
-    meaning = "source, target and weight" if weighted else "source and target; see --weighted"
-    columns = rows.columns(2 + weighted, meaning)
-    if len(rows.header) > 1 and rows.header[0] in _TARGET_NAMES and rows.header[1] in _SOURCE_NAMES:
-        columns[:2] = columns[1::-1]
+    if weighted:
+        columns = rows.columns(SOURCE, TARGET, _WEIGHT)
+    else:
+        columns = rows.columns(SOURCE, TARGET, hint=". A third column of weights needs --weighted")
     for column in columns[:2]:
         rows.refuse(pc.binary_length(column).to_numpy() == 0, column, "node id", "is empty")
     encoded = pc.dictionary_encode(pa.concat_arrays(columns[:2]))

@@ -15,6 +15,12 @@ from rapidsrec.errors import InputError
 MAX_FILE_BYTES = 4 << 30
 MAX_TITLE_ROWS = 20
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+COMMENT = re.compile(r"[#%]+(\s|$)")  # unlike the id #tag, or a spreadsheet's #N/A
+
+# What a column is called in errors, then other names that a header may give it.
+Names = tuple[str, ...]
+SOURCE: Names = ("source", "citing", "src", "from")
+TARGET: Names = ("target", "cited", "dst", "to")
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
@@ -53,19 +59,28 @@ class Rows:
         if count == 0:
             return self
         say(f"{self.path}: read up to line {self.lines[count - 1]} as a title or header")
-        header = tuple(name.casefold() for name in self.head(count)[-1])
+        header = tuple(self.head(count)[-1])
         return replace(self, fields=self.fields[count:], lines=self.lines[count:], header=header)
 
-    def columns(self, count: int, meaning: str) -> list[pa.Array]:
-        """The columns of rows that must all have `count` fields."""
+    def _named_positions(self, wanted: tuple[Names, ...]) -> list[int] | None:
+        """Where the header puts the wanted columns, if it names each one exactly once."""
+        stems = list(map(name_stem, self.header))
+        found = [[at for at, stem in enumerate(stems) if stem in names] for names in wanted]
+        positions = [matches[0] for matches in found if len(matches) == 1]
+        return positions if len(set(positions)) == len(wanted) else None
+
+    def columns(self, *wanted: Names, hint: str = "") -> list[pa.Array]:
+        """By name, among any other columns, if the header names them all. Otherwise in order."""
+        named = self._named_positions(wanted)
+        positions = named or list(range(len(wanted)))
+        fewest, most = max(positions) + 1, len(self.header if named else wanted)
         widths = pc.list_value_length(self.fields).to_numpy()
-        if (wrong := np.flatnonzero(widths != count)).size:
-            row = int(wrong[0])
+        if (wrong := np.flatnonzero((widths < fewest) | (widths > most))).size:
+            row, meaning = int(wrong[0]), self.header if named else [names[0] for names in wanted]
+            expected = f"{most} field{'s' * (most > 1)} ({', '.join(meaning)})"
             found = f"{widths[row]}: {shorten(' '.join(self.fields[row].as_py()))}"
-            raise self.error(
-                row, f"expected {count} field{'s' * (count > 1)} ({meaning}), found {found}"
-            )
-        return [pc.list_element(self.fields, index) for index in range(count)]
+            raise self.error(row, f"expected {expected}, found {found}{hint}")
+        return [pc.list_element(self.fields, position) for position in positions]
 
     def numbers(self, column: pa.Array, name: str) -> np.ndarray:
         """A column as finite float64."""
@@ -97,6 +112,11 @@ class Rows:
             raise self.error(row, f"{name} {shorten(column[row].as_py())} {cause}")
 
 
+def name_stem(name: str) -> str:
+    """`Author ID`, `author_id` and `Authors` all give `author`."""
+    return re.sub(r"(?<=.)[ _-]?(id|s)$", "", name.casefold())
+
+
 def shorten(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "...")
 
@@ -107,14 +127,14 @@ def title_rows(rows: Rows) -> int:
     They end with the last row that is a comment or holds no number, so that a damaged first row
     such as `x 5` is reported, not skipped.
     """
-    count = 0
-    for index, fields in enumerate(rows.head()):
+    count, head = 0, rows.head()
+    for index, fields in enumerate(head):
         numeric = [bool(NUMBER.fullmatch(field)) for field in fields]
         if all(numeric):
             return count
-        if not any(numeric) or fields[0].startswith(("#", "%")):
+        if not any(numeric) or COMMENT.match(fields[0]):
             count = index + 1
-    return 0
+    return count if count < len(head) else 0
 
 
 def _separator(sample: list[str]) -> str | None:

@@ -20,10 +20,8 @@ def read_flags(path: Path, name: str) -> np.ndarray:
         raise InputError(path, "the file is empty")
     rows = rows.skip(title_rows(rows), lambda message: None)
     if pc.list_value_length(rows.fields[:1])[0].as_py() == 1:
-        return rows.whole_numbers(rows.columns(1, name)[0], name, 1).astype(bool)
-    columns = rows.columns(2, f"index and {name}")
-    if rows.header[1:] == ("index",):
-        columns.reverse()
+        return rows.whole_numbers(rows.columns((name,))[0], name, 1).astype(bool)
+    columns = rows.columns(("index",), (name, "predicted"))
     index = rows.whole_numbers(columns[0], "index", len(rows) - 1)
     row_of = np.empty(len(rows), dtype=np.int64)
     row_of[index] = np.arange(len(rows))
