@@ -6,11 +6,12 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from bench.embeddings import blogcatalog, skipgram, walks
 from bench.harness import Bench
 from bench.job import job
 from bench.lightgcn import lightgcn
 from bench.propagation import propagation
+from bench.skipgram import blogcatalog, skipgram
+from bench.walks import walks
 from rapidsrec.backend import choose_backend
 from rapidsrec.data.course import TRAIN
 from rapidsrec.data.generate import generate_course

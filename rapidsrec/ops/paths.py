@@ -71,16 +71,18 @@ def read_products(
     bounds = xp.minimum(xp.arange(0, user_count + pusher.width, pusher.width), user_count)
     pair_bounds = to_host(xp.searchsorted(users, bounds.astype(np.int32))).tolist()
     entry_bounds = {chain[0]: to_host(chain[0].indptr[bounds]).tolist() for chain in chains}
+    continued = {chain[:length] for chain in chains for length in range(len(chain))}
     out = xp.zeros((len(chains), len(users)), dtype=np.float32)
     for number, first in enumerate(range(0, user_count, pusher.width)):
         low, high = pair_bounds[number : number + 2]
-        columns = users[low:high] - first
+        rows, columns = items[low:high], users[low:high] - first
         blocks: list[tuple[Csr, Array]] = []  # after each matrix of the chain last pushed
-        for index, (*leading, final) in enumerate(chains):
-            start, stop = entry_bounds[leading[0]][number : number + 2]
-            if low == high or start == stop or not all(matrix.nnz for matrix in chains[index]):
+        for index, chain in enumerate(chains):
+            pushed = chain if chain in continued else chain[:-1]
+            start, stop = entry_bounds[chain[0]][number : number + 2]
+            if low == high or start == stop or not all(matrix.nnz for matrix in chain):
                 continue
-            for depth, matrix in enumerate(leading):
+            for depth, matrix in enumerate(pushed):
                 if depth < len(blocks) and blocks[depth][0] is matrix:
                     continue
                 del blocks[depth:]
@@ -88,17 +90,21 @@ def read_products(
                     blocks.append((matrix, pusher.rows_of(matrix, first, start, stop)))
                 else:
                     blocks.append((matrix, pusher.step(blocks[-1][1], matrix, depth)))
-            pull = final.T
-            backend.launch(
-                product_cells,
-                high - low,
-                pull.indptr,
-                pull.indices,
-                pull.data,
-                blocks[len(leading) - 1][1],
-                items[low:high],
-                columns,
-                out[index, low:high],
-            )
+            block, cells = blocks[len(pushed) - 1][1], out[index, low:high]
+            if pushed is chain:
+                cells[...] = block[rows, columns]
+            else:  # no chain goes on from here, so only the pairs' cells are worked out
+                pull = chain[-1].T
+                backend.launch(
+                    product_cells,
+                    len(cells),
+                    pull.indptr,
+                    pull.indices,
+                    pull.data,
+                    block,
+                    rows,
+                    columns,
+                    cells,
+                )
         advance(high - low)
     return out

@@ -26,6 +26,9 @@ def random_walks(
     shares = backend.xp.empty(graph.nnz if weighted else 0, dtype=np.float64)
     if weighted:
         backend.launch(bodies.cumulative_shares, nodes, graph.indptr, graph.data, shares)
+    filters = backend.xp.zeros(0 if q == 1 else graph.nnz, dtype=np.uint16)
+    if q != 1:
+        backend.launch(bodies.fill_filters, nodes, graph.indptr, graph.indices, filters)
     walks = backend.xp.empty((per_node * nodes, length), dtype=np.int32)
     for turn in range(per_node):
         starts = permutation(backend, nodes, derive_seed(seed, turn + 1))
@@ -36,6 +39,7 @@ def random_walks(
         graph.indptr,
         graph.indices,
         shares,
+        filters,
         float(p),
         float(q),
         derive_seed(seed, 0),

@@ -22,14 +22,14 @@ ROWS_PER_BATCH = {"cpu": 1 << 15, "cuda": 1 << 19}
 @dataclass(frozen=True, kw_only=True)
 class StackerSettings(Settings):
     folds: int = within(2, 20, default=5)
-    trees: int = within(1, 100_000, default=300)
+    trees: int = within(1, 100_000, default=400)
     learning_rate: float = within(1e-4, 1, default=0.05)
-    max_depth: int = within(1, 16, default=6)
-    min_child_weight: float = within(0, 1e6, default=1.0)
+    max_depth: int = within(1, 16, default=5)
+    min_child_weight: float = within(0, 1e6, default=2.0)
     subsample: float = within(0.01, 1, default=0.8)
-    colsample_bytree: float = within(0.01, 1, default=0.4)
+    colsample_bytree: float = within(0.01, 1, default=0.25)
     reg_lambda: float = within(0, 1e6, default=10.0)
-    max_bin: int = within(2, 1024, default=128)
+    max_bin: int = within(2, 1024, default=64)
 
 
 class _Progress(xgboost.callback.TrainingCallback):

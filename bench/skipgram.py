@@ -1,17 +1,15 @@
-"""Walks against fastnode2vec, and skip-gram against gensim on the same walks."""
+"""Skip-gram against gensim on the same walks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
-import numba
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from threadpoolctl import threadpool_limits
 
-from bench.harness import Bench, Row, installed, on_every_core, to_scipy
+from bench.harness import Bench, Row, installed
 from rapidsrec.backend import Array, to_host
 from rapidsrec.data.edges import read_edges
 from rapidsrec.metrics import auc
@@ -22,34 +20,6 @@ from rapidsrec.ops.walks import random_walks
 from rapidsrec_kernels.cpu.launch import THREADS
 
 DEEPWALK_PUBLISHED = {"micro": 41.5, "macro": 27.7}
-
-
-def walks(bench: Bench) -> Iterator[Row]:
-    graph = bench.validation.graph.union("full", 3.0)
-    matrix = to_scipy(graph)
-    starts = np.tile(np.flatnonzero(np.diff(matrix.indptr)), 10)
-    for name, p, q in (("uniform", 1.0, 1.0), ("Node2Vec p=2 q=0.5", 2.0, 0.5)):
-        ours = bench.median_seconds(partial(random_walks, graph, 10, 40, 1, p=p, q=q), 3)
-        yield Row(f"walks, {name}: M steps/s", len(starts) * 39 / ours / 1e6)
-        if not installed("fastnode2vec"):
-            yield Row(f"walks, {name}: fastnode2vec", None)
-            continue
-        from fastnode2vec.graph import _random_walk
-
-        # Its compiled walk, called from compiled code on every core: faster than its own API.
-        @numba.njit(nogil=True)
-        def walk_from(indptr: Array, indices: Array, nodes: Array, p: float, q: float) -> Array:
-            out = np.empty((len(nodes), 40), dtype=np.int32)
-            for row in range(len(nodes)):
-                out[row] = _random_walk(indptr, indices, 40, p, q, nodes[row])
-            return out
-
-        job = partial(walk_from, matrix.indptr, matrix.indices, p=p, q=q)
-        theirs = bench.median_seconds(
-            partial(on_every_core, job, np.array_split(starts, 8 * THREADS)), 3
-        )
-        yield Row(f"walks, {name}: fastnode2vec M steps/s", len(starts) * 39 / theirs / 1e6)
-        yield Row(f"walks, {name}: speed-up", theirs / ours, at_least=2)
 
 
 def _gensim(
