@@ -2,10 +2,13 @@ import importlib
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import chi2
 
 from rapidsrec.backend import to_host
 from rapidsrec.ops.walks import random_walks
+from rapidsrec_kernels.portable.walks import fill_aliases
 from tests.graphs import csr
 
 WEIGHTS = np.array(
@@ -65,6 +68,15 @@ def test_dead_ends_and_isolated_nodes_are_padded(backend, kind):
     assert sorted(walks.tolist()) == [
         [0, -1, -1, -1], [1, 2, 3, -1], [2, 3, -1, -1], [3, -1, -1, -1], [4, -1, -1, -1],
     ]  # fmt: skip
+
+
+@given(st.lists(st.one_of(st.integers(1, 3), st.floats(1e-6, 1e6)), min_size=1, max_size=40))
+def test_alias_tables_hold_the_weights(cpu, weights):
+    row, aliases = csr(cpu, np.array([weights])), np.empty((len(weights), 2), dtype=np.uint32)
+    cpu.launch(fill_aliases, 1, row.indptr, row.indices, row.data, aliases)
+    kept = aliases[:, 0] / 2**32
+    chances = (kept + np.bincount(aliases[:, 1], 1 - kept, len(weights))) / len(weights)
+    np.testing.assert_allclose(chances, np.array(weights) / sum(weights), atol=1e-6)
 
 
 def test_walks_do_not_depend_on_the_thread_count(cpu, monkeypatch):

@@ -1,8 +1,9 @@
 """Uniform, weighted and Node2Vec walks on a CSR graph with sorted rows.
 
-A walk that reaches a dead end is padded with -1. Empty `shares` mean equal weights.
+A walk that reaches a dead end is padded with -1. Empty `aliases` mean equal weights.
 """
 
+import numpy as np
 from numba.extending import register_jitable
 
 from .. import Array
@@ -16,15 +17,44 @@ PROPOSALS = 32
 
 
 @register_jitable
-def cumulative_shares(first: int, last: int, indptr: Array, weights: Array, shares: Array) -> None:
-    """Each edge's running share of its row's weight; a row ends at exactly 1."""
+def _next_edge(weights: Array, edge: int, stop: int, mean: float, heavy: bool) -> int:
+    while edge < stop and (weights[edge] > mean) != heavy:
+        edge += 1
+    return edge
+
+
+@register_jitable
+def fill_aliases(
+    first: int, last: int, indptr: Array, indices: Array, weights: Array, aliases: Array
+) -> None:
+    """Walker's alias table by one sweep of each row, in which heavy edges top up light ones.
+
+    Per edge: the chance of keeping it, out of 2**32, and the node to take instead.
+    """
     for row in range(first, last):
-        total = 0.0
-        for edge in range(indptr[row], indptr[row + 1]):
-            total += float(weights[edge])
-            shares[edge] = total
-        for edge in range(indptr[row], indptr[row + 1]):
-            shares[edge] /= total
+        start, stop = int(indptr[row]), int(indptr[row + 1])
+        mean = 0.0
+        for edge in range(start, stop):
+            mean += np.float64(weights[edge]) / (stop - start)
+            aliases[edge, 0], aliases[edge, 1] = 0, indices[edge]
+        light = _next_edge(weights, start, stop, mean, False)
+        heavy = _next_edge(weights, start, stop, mean, True)
+        given = 0.0  # by the current heavy edge
+        while heavy < stop:
+            left = np.float64(weights[heavy]) - given
+            if left > mean:
+                filled, own, donor = light, np.float64(weights[min(light, stop - 1)]), heavy
+                light = _next_edge(weights, light + 1, stop, mean, False)
+            else:
+                filled, own, given = heavy, left, 0.0
+                heavy = donor = _next_edge(weights, heavy + 1, stop, mean, True)
+            if filled >= stop or donor >= stop:
+                break
+            aliases[filled, 0], aliases[filled, 1] = (
+                int(max(own, 0.0) / mean * MASK),
+                indices[donor],
+            )
+            given += mean - own
 
 
 @register_jitable
@@ -44,10 +74,14 @@ def fill_filters(first: int, last: int, indptr: Array, indices: Array, filters: 
 
 
 @register_jitable(forceinline=True)
-def _pick_edge(shares: Array, start: int, stop: int, key: int, step: int) -> int:
-    if shares.size == 0:
-        return start + draw_below(key, step, stop - start)
-    return lower_bound(shares, start, stop - 1, (draw(key, step) + 0.5) / RANGE)
+def _pick(indices: Array, aliases: Array, start: int, stop: int, key: int, step: int) -> int:
+    """A neighbour by weight. Takes the draws `step` and `step + 1`."""
+    edge = start + draw_below(key, step, stop - start)
+    own = int(indices[edge])
+    if aliases.size == 0:
+        return own
+    other = int(aliases[edge, 1])
+    return other + (own - other) * int(draw(key, step + 1) < aliases[edge, 0])
 
 
 @register_jitable(forceinline=True)
@@ -75,7 +109,8 @@ def _bias(
 def _node2vec_step(
     indptr: Array,
     indices: Array,
-    shares: Array,
+    weights: Array,
+    aliases: Array,
     filters: Array,
     previous: int,
     node: int,
@@ -90,17 +125,17 @@ def _node2vec_step(
     ceiling = max(back, 1.0, away)
     for attempt in range(PROPOSALS):
         bias = _bias(indices, filters, previous, low, high, proposal, back, away)
-        if draw(key, 2 * attempt + 1) * ceiling < bias * RANGE:
+        if draw(key, 3 * attempt + 2) * ceiling < bias * RANGE:
             return proposal
-        proposal = int(indices[_pick_edge(shares, start, stop, key, 2 * attempt + 2)])
+        proposal = _pick(indices, aliases, start, stop, key, 3 * attempt + 3)
     # Weighted reservoir sampling has the same distribution, and bounds the cost of extreme p or q.
     total = 0.0
     for edge in range(start, stop):
         weight = _bias(indices, filters, previous, low, high, int(indices[edge]), back, away)
-        if shares.size:
-            weight *= shares[edge] - (shares[edge - 1] if edge > start else 0.0)
+        if aliases.size:
+            weight *= np.float64(weights[edge])
         total += weight
-        if draw(key, 2 * PROPOSALS + 1 + edge - start) * total < weight * RANGE:
+        if draw(key, 3 * PROPOSALS + 2 + edge - start) * total < weight * RANGE:
             proposal = int(indices[edge])
     return proposal
 
@@ -111,7 +146,8 @@ def walk(
     last: int,
     indptr: Array,
     indices: Array,
-    shares: Array,
+    weights: Array,
+    aliases: Array,
     filters: Array,
     p: float,
     q: float,
@@ -129,8 +165,7 @@ def walk(
                 node, following = int(walks[row, step - 1]), -1
                 if node >= 0 and indptr[node] < indptr[node + 1]:
                     start, stop = int(indptr[node]), int(indptr[node + 1])
-                    edge = _pick_edge(shares, start, stop, stream(step_seed, row), 0)
-                    following = int(indices[edge])
+                    following = _pick(indices, aliases, start, stop, stream(step_seed, row), 0)
                 walks[row, step] = following
             if second_order and step > 1:
                 for row in rows:
@@ -140,7 +175,8 @@ def walk(
                         walks[row, step] = _node2vec_step(
                             indptr,
                             indices,
-                            shares,
+                            weights,
+                            aliases,
                             filters,
                             previous,
                             node,

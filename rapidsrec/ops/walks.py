@@ -23,9 +23,9 @@ def random_walks(
     A row holds `length` nodes, padded with -1 after a dead end. Weights must be positive.
     """
     backend, nodes = graph.backend, graph.shape[0]
-    shares = backend.xp.empty(graph.nnz if weighted else 0, dtype=np.float64)
+    aliases = backend.xp.empty((graph.nnz if weighted else 0, 2), dtype=np.uint32)
     if weighted:
-        backend.launch(bodies.cumulative_shares, nodes, graph.indptr, graph.data, shares)
+        backend.launch(bodies.fill_aliases, nodes, graph.indptr, graph.indices, graph.data, aliases)
     filters = backend.xp.zeros(0 if q == 1 else graph.nnz, dtype=np.uint16)
     if q != 1:
         backend.launch(bodies.fill_filters, nodes, graph.indptr, graph.indices, filters)
@@ -38,7 +38,8 @@ def random_walks(
         len(walks),
         graph.indptr,
         graph.indices,
-        shares,
+        graph.data,
+        aliases,
         filters,
         float(p),
         float(q),
