@@ -14,7 +14,7 @@ import scipy.sparse
 
 from rapidsrec.backend import Backend, to_host
 from rapidsrec.data.course import Course, find_files, read_course
-from rapidsrec.data.split import Validation, split_by_row
+from rapidsrec.data.split import Validation, ValidationSettings, split_by_row
 from rapidsrec.ops.csr import Csr
 from rapidsrec_kernels.cpu.launch import THREADS
 
@@ -59,7 +59,7 @@ class Bench:
 
     @cached_property
     def validation(self) -> Validation:
-        return split_by_row(self.course.graph, self.course.train_keys, 0.1, seed=202)
+        return split_by_row(self.course.graph, self.course.train_keys, ValidationSettings())
 
     def on_cpu(self, target: float) -> float | None:
         return None if self.backend.on_gpu else target

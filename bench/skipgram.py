@@ -58,7 +58,7 @@ def _both(
     """Millions of tokens a second, and the vectors, by trainer."""
     train_skipgram(walks[:64], nodes, replace(settings, epochs=1), seed=1)
     seconds, table = bench.timed(lambda: train_skipgram(walks, nodes, settings, seed=1))
-    results = {"ours": (seconds, to_host(table)[:, : settings.dim])}
+    results = {"ours": (seconds, to_host(table[0])[:, : settings.dim])}
     if installed("gensim"):
         results["gensim"] = _gensim(bench, to_host(walks), nodes, settings)
     tokens = int((walks >= 0).sum()) * settings.epochs / 1e6

@@ -11,6 +11,7 @@ import xxhash
 import rapidsrec
 from rapidsrec.backend import Array, to_host
 from rapidsrec.files import prepare_folder, replacing
+from rapidsrec.ops.tables import copy_table
 from rapidsrec.progress import Stages
 from rapidsrec_kernels import SOURCE_DIGEST, source_digest
 
@@ -48,9 +49,7 @@ class StageCache:
                 self.stages.say(f"{path} is damaged, and will be computed again")
                 return None
             values = pa.ipc.read_tensor(pa.BufferReader(body)).to_numpy()
-            array = self.stages.backend.table(*values.shape, zeroed=False)
-            array[...] = self.stages.backend.xp.asarray(values)
-            return array
+            return copy_table(self.stages.backend.xp.asarray(values))
 
     def _store(self, path: Path, array: Array) -> None:
         with self.stages.stage("cache write", array.nbytes, "B"), replacing(path) as (draft,):

@@ -17,19 +17,20 @@ def _add_common(parser: argparse.ArgumentParser, seed_help: str) -> None:
 def _add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="holds bipartite_train_ann.txt and the rest")
     parser.add_argument("--out", required=True, help="the folder for the results")
-    parser.add_argument("--recipe", help="classic (the default), or a .toml file")
+    parser.add_argument("--recipe", help="default, fast, classic, or a .toml file")
     rule = parser.add_mutually_exclusive_group()
     rule.add_argument("--share", type=float, help="mark this share of all rows (classic: 0.5)")
     rule.add_argument("--threshold", type=float, help="mark scores of at least this")
     rule.add_argument(
         "--rule",
-        choices=("validation", "degree"),
-        help="cut at the best validation threshold, overall or per group of user degrees",
+        choices=("auto", "validation", "degree"),
+        help="auto: the best expected F1 (the default, except in classic); otherwise the best "
+        "validation threshold, overall or per group of user degrees",
     )
     cache = parser.add_mutually_exclusive_group()
     cache.add_argument("--cache", metavar="DIR", help="the stage cache (default: OUT/cache)")
     cache.add_argument("--no-cache", dest="cache", action="store_false", help="keep no cache")
-    _add_common(parser, "for the split and every model (classic: 202)")
+    _add_common(parser, "for the split and every model (default: 202)")
 
 
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:

@@ -1,18 +1,23 @@
 """Classification metrics, computed where the scores live."""
 
+from typing import Any
+
 import numpy as np
 
 from rapidsrec.backend import Array, backend_of
 from rapidsrec.ops.arrays import run_starts
 
+_Z = 1.96
+
 
 def classification(labels: Array, predicted: Array) -> dict[str, float]:
-    """F1, precision and recall of two boolean arrays; 0 where undefined."""
-    hits, true, marked = int((labels & predicted).sum()), int(labels.sum()), int(predicted.sum())
+    """F1, precision and recall; 0 where undefined. Probabilities as labels give expected values."""
+    hits, true = (float(part.sum(dtype=np.float64)) for part in (labels * predicted, labels))
+    marked = int(predicted.sum())
     return {
-        "f1": 2 * hits / max(true + marked, 1),
-        "precision": hits / max(marked, 1),
-        "recall": hits / max(true, 1),
+        "f1": 2 * hits / (true + marked or 1),
+        "precision": hits / (marked or 1),
+        "recall": hits / (true or 1),
     }
 
 
@@ -22,11 +27,14 @@ def _cuts(labels: Array, scores: Array) -> tuple[Array, Array, Array]:
     order = xp.argsort(-scores)
     ordered = scores[order]
     ends = xp.flatnonzero(xp.roll(run_starts(ordered), -1))
-    return ordered[ends], ends + 1, xp.cumsum(labels[order], dtype=np.int64)[ends]
+    return ordered[ends], ends + 1, xp.cumsum(labels[order], dtype=np.float64)[ends]
 
 
 def best_threshold(labels: Array, scores: Array) -> float:
-    """The highest threshold at which `scores >= threshold` has the best F1."""
+    """The highest threshold at which `scores >= threshold` has the best F1.
+
+    Given probabilities for labels, it is the threshold with the best expected F1.
+    """
     thresholds, marked, hits = _cuts(labels, scores)
     return float(thresholds[int((hits / (marked + hits[-1])).argmax())])
 
@@ -38,4 +46,34 @@ def auc(labels: Array, scores: Array) -> float | None:
     if (area := int(hits[-1]) * int(misses[-1])) == 0:
         return None
     doubled = ((misses[1:] - misses[:-1]) * (hits[1:] + hits[:-1])).sum() + misses[0] * hits[0]
-    return int(doubled) / (2 * area)
+    return float(doubled) / (2 * area)
+
+
+def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
+    """F1, precision, recall and AUC, each with a 95% interval for the sampling of these pairs."""
+    predicted, true, count = scores >= threshold, int(labels.sum()), len(labels)
+    hits, marked = int((labels & predicted).sum()), int(predicted.sum())
+    # F1 is 2J / (1 + J), where J is the share of hits among the rows that are true or marked.
+    intervals = {
+        "f1": [2 * share / (1 + share) for share in _wilson(hits, true + marked - hits)],
+        "precision": _wilson(hits, marked),
+        "recall": _wilson(hits, true),
+    }
+    area = auc(labels, scores) if count else None
+    if area is not None:  # Hanley and McNeil, 1982
+        false = count - true
+        variance = (
+            area * (1 - area)
+            + (true - 1) * (area / (2 - area) - area**2)
+            + (false - 1) * (2 * area**2 / (1 + area) - area**2)
+        ) / (true * false)
+        margin = _Z * max(variance, 0) ** 0.5
+        intervals["auc"] = [max(area - margin, 0), min(area + margin, 1)]
+    sizes = {"pairs": count, "positives": true}
+    return classification(labels, predicted) | {"auc": area, "intervals": intervals} | sizes
+
+
+def _wilson(successes: int, trials: int) -> list[float]:
+    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
+    spread = (successes * (trials - successes) / max(trials, 1) + _Z**2 / 4) ** 0.5
+    return [centre + sign * _Z * spread / (trials + _Z**2) for sign in (-1, 1)]

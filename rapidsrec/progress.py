@@ -3,9 +3,10 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import psutil
 from tqdm import tqdm
@@ -14,6 +15,8 @@ from rapidsrec.backend import Backend
 
 SAMPLE_SECONDS = 0.05
 GIB = 1 << 30
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Stages:
     def __init__(self, backend: Backend, *, quiet: bool = False) -> None:
         self.backend, self.quiet = backend, quiet
         self.records: dict[str, StageRecord] = {}
-        self.subject = ""  # what the coming stages work on, such as "walk block 2 of 7"
+        self._subjects: list[str] = []
         self._started = time.perf_counter()
         self._process = psutil.Process()
         self._gpu_bytes_before = backend.device_bytes_used()
@@ -44,10 +47,27 @@ class Stages:
             tqdm.write(message, file=sys.stderr)
 
     @contextmanager
-    def stage(self, name: str, work: int, unit: str) -> Iterator[Callable[[int], object]]:
+    def about(self, subject: str) -> Iterator[None]:
+        """Say what the stages inside work on."""
+        self._subjects.append(subject)
+        try:
+            yield
+        finally:
+            self._subjects.pop()
+
+    def each(self, kind: str, items: Sequence[Item]) -> Iterator[Item]:
+        """Iterate, labelling stages as in "block 2 of 7"."""
+        for number, item in enumerate(items, 1):
+            with self.about(f"{kind} {number} of {len(items)}"):
+                yield item
+
+    @contextmanager
+    def stage(
+        self, name: str, work: int, unit: str, *, ends_early: bool = False
+    ) -> Iterator[Callable[[int], object]]:
         """Time a stage of `work` units. Call what it yields with the units done since last."""
         record = self.records.setdefault(name, StageRecord(name, unit))
-        label = f"{name} ({self.subject})" if self.subject else name
+        label = f"{name} ({', '.join(self._subjects)})" if self._subjects else name
         on_terminal = sys.stderr.isatty()
         bar = tqdm(
             desc=label,
@@ -59,13 +79,19 @@ class Stages:
             mininterval=0.2 if on_terminal else 10,
             delay=0 if on_terminal else 10,
         )
-        started = time.perf_counter()
+        started, done = time.perf_counter(), 0
+
+        def advance(units: int) -> None:
+            nonlocal done
+            done += units
+            bar.update(units)
+
         with bar, self._watch_memory(record):
-            yield bar.update
+            yield advance
             self.backend.synchronize()
         self.backend.release_memory()
         seconds = time.perf_counter() - started
-        record.work += work
+        record.work += done if ends_early else work
         record.seconds += seconds
         self.say(f"{label}: {seconds:.1f} s")
 

@@ -41,4 +41,4 @@ class Toy:
         self.graph = Graph(*matrices, backend.xp.asarray(self.content))
         keys = np.union1d(rng.integers(users * items, size=45), [0, users * items - 1])
         self.users, self.items = np.divmod(keys, items)
-        self.pairs = Pairs.from_keys(backend.xp.asarray(keys), items)
+        self.pairs = Pairs.from_keys(backend.xp.asarray(keys), items, comparable=True)

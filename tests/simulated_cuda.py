@@ -104,6 +104,8 @@ class _Namespace:
         runtime=SimpleNamespace(deviceSynchronize=lambda: None, memGetInfo=lambda: (0, 0))
     )
 
+    linalg = SimpleNamespace(eigh=_on_device(np.linalg.eigh, cupy.linalg.eigh))
+
     def get_default_memory_pool(self):
         return SimpleNamespace(free_all_blocks=lambda: None)
 

@@ -1,5 +1,7 @@
 """Every column of every family, against its definition on dense matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import rankdata
@@ -17,6 +19,15 @@ def toy(backend):
 
 def divide(a, b):
     return np.divide(a, b, out=np.zeros(np.broadcast(a, b).shape), where=b > 0)
+
+
+def by_degrees(matrix, by_row, by_column):
+    rows, columns = (np.maximum(matrix.sum(axis), 1) for axis in (1, 0))
+    return matrix / rows[:, None] ** by_row / columns**by_column
+
+
+def unit(rows):
+    return divide(rows, np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def computed(name, toy, fitted=None):
@@ -119,14 +130,14 @@ def test_explicit_and_negative(toy):
 
 
 def test_content(toy):
-    unit = divide(toy.content, np.linalg.norm(toy.content.astype(float), axis=1, keepdims=True))
+    vectors = unit(toy.content.astype(float))
     rows = []
     for user, item in zip(toy.users, toy.items, strict=True):
-        own = unit[toy.R[user] > 0] if toy.R[user].any() else np.zeros((1, 5))
-        centre, best = own.mean(0), np.sort(own @ unit[item])[::-1]
+        own = vectors[toy.R[user] > 0] if toy.R[user].any() else np.zeros((1, 5))
+        centre, best = own.mean(0), np.sort(own @ vectors[item])[::-1]
         between = (own @ own.T)[np.triu_indices(len(own), 1)]
-        row = {"centre_cosine": divide(centre @ unit[item], np.linalg.norm(centre))}
-        row["centre_l2"] = np.linalg.norm(centre - unit[item])
+        row = {"centre_cosine": divide(centre @ vectors[item], np.linalg.norm(centre))}
+        row["centre_l2"] = np.linalg.norm(centre - vectors[item])
         row["user_dispersion"] = np.sqrt(((own - centre) ** 2).sum(1).mean())
         row["user_pairwise_cosine"] = between.mean() if len(between) else 0
         row |= {name: getattr(np, name)(best) for name in ("max", "mean", "std", "median")}
@@ -142,18 +153,130 @@ def test_content(toy):
 
 
 def test_propagation(toy):
-    def normalised(matrix):
-        return divide(matrix, matrix.sum(1, keepdims=True))
-
-    R, S, C = normalised(toy.R), normalised(toy.S), toy.C
+    R, S, C = by_degrees(toy.R, 1, 0), by_degrees(toy.S, 1, 0), toy.C
     products = {"coauthors": S @ R}
     for direction, links, hops in (
         ("forward", C, 3), ("backward", C.T, 3), ("undirected", np.maximum(C, C.T), 4),
     ):  # fmt: skip
         for hop in range(1, hops + 1):
-            products[f"own_{direction}{hop}"] = R @ np.linalg.matrix_power(normalised(links), hop)
+            products[f"own_{direction}{hop}"] = R @ np.linalg.matrix_power(
+                by_degrees(links, 1, 0), hop
+            )
             products[f"coauthors_{direction}{hop}"] = S @ products[f"own_{direction}{hop}"]
     damping = np.log(1 + toy.R.sum(0) + C.sum(0) + C.sum(1))
     products |= {f"{name}_damped": divide(matrix, damping) for name, matrix in products.items()}
     expected = {name: matrix[toy.users, toy.items] for name, matrix in products.items()}
     assert_columns(computed("propagation", toy), expected)
+
+
+def normalised_union(toy):
+    return by_degrees(np.block([[toy.S, toy.R], [toy.R.T, np.maximum(toy.C, toy.C.T)]]), 0.5, 0.5)
+
+
+def test_degrees(toy):
+    R, S, C, U, u, i = toy.R, toy.S, toy.C, np.maximum(toy.C, toy.C.T), toy.users, toy.items
+
+    def mean_log(neighbours, counted):
+        return divide(neighbours @ np.log1p(counted.sum(1)), neighbours.sum(1))
+
+    expected = {"user_items": R.sum(1)[u], "coauthors": S.sum(1)[u], "item_readers": R.sum(0)[i]}
+    expected |= {"references": C.sum(1)[i], "citers": C.sum(0)[i]}
+    expected |= {"user_items_readers": mean_log(R, R.T)[u], "user_items_links": mean_log(R, U)[u]}
+    expected |= {"readers_items": mean_log(R.T, R)[i], "links_readers": mean_log(U, R.T)[i]}
+    expected |= {"links_links": mean_log(U, U)[i], "coauthor_readers": (S @ R)[u, i]}
+    expected |= {"references_read": (R @ C.T)[u, i], "citers_read": (R @ C)[u, i]}
+    assert_columns(computed("degrees", toy), expected)
+
+
+def test_overlap(toy):
+    R, C, u, i = toy.R, toy.C, toy.users, toy.items
+
+    def alike(matrix, rare):
+        return by_degrees(matrix, 0.5, rare) @ by_degrees(matrix, 0.5, rare).T
+
+    everything = np.hstack([R.T, np.maximum(C, C.T) + np.eye(len(C))])
+    terms = {
+        "readers": alike(R, 0.25)[u] * R.T[i],
+        "near_readers": alike(toy.S + np.eye(len(R)), 0.25)[u] * R.T[i],
+        "citers_covered": (R @ C.T / (C.sum(1) + 2))[u] * C.T[i],
+        "citers_rare": (by_degrees(R, 0, 0.5) @ C.T)[u] * C.T[i],
+        "references_covered": (R @ C / (C.sum(0) + 2))[u] * C[i],
+        "coread": alike(R.T, 0.25)[i] * R[u],
+        "cocited": alike(C.T, 0)[i] * R[u],
+        "alike": alike(everything, 0.25)[i] * R[u],
+    }
+    expected = {}
+    for name, values in terms.items():
+        expected |= {f"{name}_sum": values.sum(1), f"{name}_squares": (values**2).sum(1)}
+        expected |= {f"{name}_max": values.max(1), f"{name}_second": np.sort(values)[:, -2]}
+        expected[f"{name}_hits"] = (values > 0).sum(1)
+    assert_columns(computed("overlap", toy), expected)
+
+
+def test_diffusion(toy):
+    union, u, i = normalised_union(toy), toy.users, toy.items + len(toy.R)
+    roots, expected = np.sqrt((union > 0).sum(1)), {}
+    hop = {k: np.linalg.matrix_power(union, k)[u, i] for k in range(2, 8)}
+    for k, values in hop.items():
+        expected |= {f"hop{k}": values, f"lift{k}": divide(values, roots[u] * roots[i])}
+    total = sum(hop.values())
+    expected |= {"total": total, "total_lift": divide(total, roots[u] * roots[i])}
+    expected |= {"total_per_user": divide(total, roots[u]), "last_step": divide(hop[7], hop[6])}
+    expected["decay"] = divide(hop[7] + hop[6], hop[5] + hop[4])
+    assert_columns(computed("diffusion", toy), expected)
+
+
+def likeness(toy, vectors):
+    cosines, u, i = unit(vectors) @ unit(vectors).T, toy.users, toy.items
+    users, expected = len(toy.R), {"cosine": cosines[u, i + len(toy.R)]}
+    for name, rows, members, tops in (
+        ("user_items", cosines[i + users, users:], toy.R[u], (3, 10)),
+        ("readers", cosines[u, :users], toy.R.T[i], (3,)),
+    ):
+        best = [
+            np.sort(r[m > 0])[::-1] if m.any() else [0] for r, m in zip(rows, members, strict=True)
+        ]
+        for label, count in {"max": 1, "mean": None, **{f"top{k}": k for k in tops}}.items():
+            expected[f"{name}_{label}"] = np.array([np.mean(values[:count]) for values in best])
+    return expected
+
+
+def test_profiles(toy):
+    start = np.vstack([np.zeros((len(toy.R), 5)), unit(toy.content)])
+    levels = [np.linalg.matrix_power(normalised_union(toy), k) @ start for k in range(5)]
+    expected = likeness(toy, sum(levels) + 2 * levels[2])
+    for a, b in family("profiles").HOPS:
+        ends = unit(levels[a])[toy.users], unit(levels[b])[toy.items + len(toy.R)]
+        expected[f"user{a}_item{b}"] = (ends[0] * ends[1]).sum(1)
+    assert_columns(computed("profiles", toy), expected)
+
+
+def test_contexts(toy):
+    tables = np.random.default_rng(0).normal(size=(2, toy.graph.node_count, 32)).astype(np.float32)
+    scores, u, i = tables[0] @ tables[1].T, toy.users, toy.items + len(toy.R)
+    expected = {"user_to_item": scores[u, i], "item_to_user": scores[i, u]}
+    expected |= {"both": (scores + scores.T)[u, i]} | likeness(toy, tables[0] - tables[0].mean(0))
+    assert_columns(computed("contexts", toy, toy.graph.backend.xp.asarray(tables)), expected)
+
+
+@pytest.mark.parametrize("count", [4, 100])
+def test_ease_is_a_ridge_regression_of_each_active_user_on_the_others(toy, count):
+    active = np.argsort(-toy.R.sum(1), kind="stable")[:count]
+    rows = by_degrees(toy.R[active], 0, 0.5)
+    ridge, scores = 0.5 * (rows**2).sum() / (len(active) + 1), np.zeros_like(toy.R)
+    for at, user in enumerate(active):
+        others = np.delete(rows, at, axis=0)
+        weights = np.linalg.solve(
+            others @ others.T + ridge * np.eye(len(others)), others @ rows[at]
+        )
+        scores[user] = weights @ toy.R[np.delete(active, at)]
+    found = computed("ease", toy, family("ease").Config(users=count))
+    assert_columns(found, {"score": scores[toy.users, toy.items]})
+
+
+def test_lightgcn_of_pairs_that_stand_alone(toy):
+    table, a, b = embedding(toy, 140, tiled=True)
+    toy.pairs = replace(toy.pairs, comparable=False)
+    expected = {"variant1": (a * b).sum(1), "variant1_cosine": (unit(a) * unit(b)).sum(1)}
+    expected["variant1_user_norm"], expected["variant1_item_norm"] = np.linalg.norm([a, b], axis=2)
+    assert_columns(computed("lightgcn", toy, [table]), expected)

@@ -7,6 +7,7 @@ from rapidsrec.backend import to_host
 from rapidsrec.models.lightgcn import (
     LightGCN,
     LightGCNSettings,
+    Trainer,
     degree_features,
     node_scores,
     ranking_loss,
@@ -14,7 +15,7 @@ from rapidsrec.models.lightgcn import (
 )
 from rapidsrec.ops.sampling import ranking_batch
 from rapidsrec.progress import Stages
-from tests.graphs import Toy, dense
+from tests.graphs import Toy, dense, untiled
 
 
 def flat(table, dim):
@@ -68,6 +69,21 @@ def test_training_ranks_edges_above_non_edges(cpu, loss, layers):
     scores, read = node_scores(vectors, toy.graph, toy.pairs), toy.R[toy.users, toy.items] > 0
     same_user = toy.users[read][:, None] == toy.users[~read]
     assert (scores[read][:, None] > scores[~read])[same_user].mean() > 0.9
+
+
+def test_content_shifts_the_item_embeddings(backend):
+    toy = Toy(backend)
+    plain, shifted = (
+        untiled(
+            Trainer(toy.graph, LightGCNSettings(dim=4, layers=0, content_weight=w), 0).vectors()
+        )
+        for w in (0, 3)
+    )
+    rows = toy.content[:, :4]
+    expected = 3 * rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    np.testing.assert_allclose(
+        (shifted - plain)[:, :4], np.pad(expected, [(7, 0), (0, 0)]), atol=1e-5
+    )
 
 
 def test_both_devices_train_the_same_model(cpu, cuda):

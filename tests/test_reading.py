@@ -45,8 +45,9 @@ def read(cpu, folder, train, **others):
 )
 def test_variations_read_as_the_clean_file(cpu, tmp_path, text):
     found = read(cpu, tmp_path, text)
-    np.testing.assert_array_equal(dense(found.graph.reads), [[0, 0, 1], [1, 0, 0], [0, 1, 0]])
-    assert found.train_keys.tolist() == [2, 3, 3, 7]
+    # Sparse user ids are closed up and dense item ids kept. Each side ends with a spare node.
+    assert found.graph.reads.shape == (4, 7)
+    assert np.column_stack(divmod(found.train_keys, 7)).tolist() == [[0, 5], [1, 3], [1, 3], [2, 4]]
 
 
 @pytest.mark.parametrize(
@@ -81,11 +82,16 @@ def test_links_lose_repeats_and_self_loops(cpu, tmp_path):
         cpu, tmp_path, CLEAN, COAUTHORS="0 1\n1 0\n1 1\n", CITATIONS="3 5\n3 5\n4 4\n"
     ).graph
     assert np.argwhere(dense(graph.coauthors) == 1).tolist() == [[0, 1], [1, 0]]
-    assert np.argwhere(dense(graph.citations) == 1).tolist() == [[0, 2]]
+    assert np.argwhere(dense(graph.citations) == 1).tolist() == [[3, 5]]
 
 
 def test_memory_follows_the_ids_in_use(cpu, tmp_path):
-    assert read(cpu, tmp_path, "0 3\n99999999 99999999\n").graph.reads.shape == (2, 2)
+    assert read(cpu, tmp_path, "0 3\n99999999 99999999\n").graph.reads.shape == (3, 3)
+
+
+def test_candidates_add_no_nodes(cpu, tmp_path):
+    found = read(cpu, tmp_path, CLEAN, CANDIDATES="7 2\n500 900\n10 5\n")
+    assert np.column_stack(divmod(found.candidate_keys, 7)).tolist() == [[3, 2], [3, 6], [2, 5]]
 
 
 def test_file_names_may_have_any_case(cpu, tmp_path):
@@ -96,7 +102,9 @@ def test_file_names_may_have_any_case(cpu, tmp_path):
 @pytest.mark.parametrize("height", [6, 8])
 def test_content_rows_follow_item_ids(cpu, tmp_path, height):
     content = pickle.dumps(np.arange(height)[:, None])
-    assert read(cpu, tmp_path, CLEAN, CONTENT=content).graph.content.tolist() == [[3], [4], [5]]
+    assert read(cpu, tmp_path, CLEAN, CONTENT=content).graph.content.tolist() == [
+        [row] for row in [*range(height), 0]
+    ]
 
 
 @pytest.mark.parametrize("height", [0, 5, 100])

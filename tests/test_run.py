@@ -109,11 +109,11 @@ def test_the_cache_answers_only_what_is_unchanged(folder, tmp_path, change):
     elif change == course.CONTENT:
         (folder / change).write_bytes(pickle.dumps(np.ones((400, 3))))
     elif change:
-        append(folder / change, "9000 7\n" if change == course.CANDIDATES else "3 7\n")
+        append(folder / change, "3 7\n")
     names = stage_names(run(folder, out, *options))
     assert ("stacker fit" in names) == (change is not None)
-    assert ("skip-gram" in names) == (change not in (None, course.CONTENT))
-    assert ("LightGCN" in names) == (change not in (None, course.CONTENT, "setting"))
+    assert ("skip-gram" in names) == (change not in (None, course.CANDIDATES))
+    assert ("LightGCN" in names) == (change not in (None, course.CANDIDATES, "setting"))
     assert np.array_equal(scores(out), before) == (change is None)
 
 
@@ -163,6 +163,9 @@ COMPLETE = "".join(f"{user} {item}\n" for user in range(10) for item in range(10
         (None, [], f"{course.TRAIN}: no such file"),
         ("0 1\n1 x\n", [], f"{course.TRAIN}, line 2: item id 'x'"),
         ("0 1\n", [], f"{course.TRAIN}: too few edges to validate"),
+        ("0 1\n", ["--recipe", "fast"], f"{course.TRAIN}: too few edges to validate"),
+        (COMPLETE, ["--recipe", "default"], f"{course.TRAIN}: too few non-edges"),
+        (COMPLETE, ["--rule", "auto"], "needs calibrated scores"),
         ("0 1\n5 6\n7 8\n" * 99, [], f"{course.TRAIN}: too few edges to validate"),
         (COMPLETE, [], f"{course.TRAIN}: too few non-edges"),
         (COMPLETE, ["--share", "50"], "share must be from 0 to 1"),

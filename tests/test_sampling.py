@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 from rapidsrec.backend import to_host
-from rapidsrec.data.split import split_by_row
+from rapidsrec.data.split import ValidationSettings, split_by_pair, split_by_row
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ops.sampling import non_edge_keys, ranking_batch
 from rapidsrec.ops.tables import random_table
@@ -50,7 +50,7 @@ def test_both_devices_draw_the_same_batch_and_table(cpu, cuda):
 
 def test_the_split_hides_its_positives_and_draws_true_negatives(backend):
     toy = Toy(backend, users=30, items=60)
-    split = split_by_row(toy.graph, toy.graph.read_keys, 0.1, seed=202)
+    split = split_by_row(toy.graph, toy.graph.read_keys, ValidationSettings())
     users, items, labels = map(to_host, (split.pairs.users, split.pairs.items, split.labels))
     np.testing.assert_array_equal(labels, toy.R[users, items])
     assert labels.sum() == round(toy.R.sum() / 10)
@@ -58,7 +58,30 @@ def test_the_split_hides_its_positives_and_draws_true_negatives(backend):
     rest = toy.R.copy()
     rest[users, items] = 0
     np.testing.assert_array_equal(dense(split.graph.reads), rest)
-    other = split_by_row(toy.graph, toy.graph.read_keys, 0.1, seed=203)
+    other = split_by_row(toy.graph, toy.graph.read_keys, ValidationSettings(seed=203))
     assert set(to_host(pair_keys(other.pairs.users, other.pairs.items, 60))) != set(
         users * 60 + items
     )
+
+
+@pytest.mark.parametrize(("wanted", "count"), [(1, 2), (260, 3), (10**6, 10)])
+def test_folds_hold_out_disjoint_edges_that_their_graphs_lack(backend, wanted, count):
+    toy = Toy(backend, users=30, items=60)
+    folds = split_by_pair(toy.graph, ValidationSettings(positives=wanted))
+    assert len(folds) == count
+    times_held = np.zeros_like(toy.R)
+    for fold in folds:
+        users, items, labels, judged, matched = map(
+            to_host, (fold.pairs.users, fold.pairs.items, fold.labels, fold.judged, fold.matched)
+        )
+        np.testing.assert_array_equal(labels, toy.R[users, items])
+        held = np.zeros_like(toy.R)
+        held[users, items] = labels
+        np.testing.assert_array_equal(dense(fold.graph.reads), toy.R - held)
+        times_held += held
+        assert users.max() < 29 and items.max() < 59  # the spare nodes
+        assert (judged & labels).sum() == (judged & ~labels).sum() > 0
+        assert not labels[matched].any()
+        assert set(items[matched]) <= set(items[judged & labels])
+    assert times_held.max() == 1
+    assert any(int(fold.matched.sum()) for fold in folds)

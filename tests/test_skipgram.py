@@ -87,7 +87,7 @@ def community_auc(backend, nodes, hub):
     edges = np.triu(rng.random(same.shape) < np.where(same, 32, 1) / nodes, 1)
     edges[0, 1:] |= hub
     walks = random_walks(csr(backend, (edges | edges.T) * 1.0), 10, 40, seed=0)
-    vectors = to_host(train_skipgram(walks, nodes, SkipGramSettings(dim=20), seed=0))
+    vectors = to_host(train_skipgram(walks, nodes, SkipGramSettings(dim=20), seed=0)[0])
     assert not vectors[:, 20:].any()
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return auc(same.ravel(), (vectors @ vectors.T).ravel())
@@ -104,5 +104,5 @@ def test_a_star_does_not_diverge(request, device):
     star = np.zeros((3000, 3000))
     star[0, 1:] = star[1:, 0] = 1
     walks = random_walks(csr(request.getfixturevalue(device), star), 5, 40, seed=0)
-    vectors = to_host(train_skipgram(walks, 3000, SkipGramSettings(), seed=0))
+    vectors = to_host(train_skipgram(walks, 3000, SkipGramSettings(), seed=0)[0])
     assert np.linalg.norm(vectors, axis=1).max() < 20

@@ -19,7 +19,7 @@ def scored(backend, scores, positive, degrees=None):
 
 def marked(backend, rows, validation=None, keys=None, **settings):
     keys = backend.xp.asarray(np.arange(len(rows.scores)) if keys is None else np.array(keys))
-    predicted, _ = decide(rows, keys, validation, DecisionSettings(**settings))
+    predicted, _ = decide(rows, keys, validation, DecisionSettings(**{"rule": "share"} | settings))
     return to_host(predicted).astype(int).tolist()
 
 
@@ -66,7 +66,7 @@ def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
     features = FeatureMatrix({name: rng.random(600, dtype=np.float32) for name in "abcdef"})
     labels, stages = rng.random(600) < 0.5, Stages(cpu, quiet=True)
     settings = stacker.StackerSettings(trees=40, learning_rate=0.5, colsample_bytree=1)
-    boosters, out_of_fold = stacker.fit_stacker(features, labels, settings, 0, stages)
+    boosters, out_of_fold = stacker.fit_out_of_fold(features, labels, settings, 0, stages)
     assert auc(labels, stacker.predict(boosters, features, np.arange(600), stages)) > 0.95
     assert auc(labels, out_of_fold) == pytest.approx(0.5, abs=0.08)
 

@@ -34,7 +34,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """Users and items are renumbered densely, in the order of their ids."""
+    """Nodes are numbered in the order of their ids. The candidates have no part in the graph."""
 
     graph: Graph
     train_keys: Array  # one per training row, sorted
@@ -42,7 +42,6 @@ class Course:
     candidate_ids: np.ndarray  # (2, candidates) as given, on the host
     paths: dict[str, Path]
     digests: dict[str, str]
-    nodes_digest: str  # of the user and item ids in use
 
 
 def find_files(folder: Path) -> dict[str, Path]:
@@ -71,24 +70,30 @@ def _parse_pairs(name: str, path: Path, content: bytes, say: Callable[[str], obj
     return np.stack([rows.whole_numbers(ids, f"{names[0]} id", MAX_ID) for ids, names in columns])
 
 
-def _renumbering(id_arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The ids in use, and a look-up from id to position among them."""
-    used = np.zeros(max(int(ids.max(initial=0)) for ids in id_arrays) + 1, dtype=bool)
+def _numbering(id_arrays: list[np.ndarray], listed: int | None = None) -> np.ndarray:
+    """A look-up from id to node. Its last entry is the spare node, for every id that is unknown.
+
+    The nodes are the `listed` first ids if that is given, every id up to the highest if at least
+    half of those are in use, and otherwise only the ids in use.
+    """
+    used = np.zeros(listed or max(int(ids.max(initial=0)) for ids in id_arrays) + 1, dtype=bool)
     for ids in id_arrays:
         used[ids] = True
-    ids = np.flatnonzero(used)
-    positions = np.empty(len(used), dtype=np.int32)
-    positions[ids] = np.arange(len(ids))
-    return ids, positions
+    count = int(used.sum())
+    if listed or 2 * count >= len(used):
+        return np.arange(len(used) + 1, dtype=np.int32)
+    nodes = np.full(len(used) + 1, count, dtype=np.int32)
+    nodes[:-1][used] = np.arange(count)
+    return nodes
 
 
-def _content_of(path: Path, matrix: np.ndarray, item_ids: np.ndarray) -> np.ndarray:
+def _check_height(path: Path, height: int, id_arrays: list[np.ndarray]) -> None:
     """A few rows to spare are last items with no edges. Many mean that the file is another's."""
-    needed = int(item_ids[-1]) + 1
-    if not needed <= len(matrix) <= needed + max(needed // 20, needed - len(item_ids), 16):
-        found = f"the matrix has {len(matrix):,} rows, but item ids run from 0 to {needed - 1:,}"
+    uses = np.bincount(np.concatenate([ids.ravel() for ids in id_arrays]))
+    needed = len(uses)
+    if not needed <= height <= needed + max(needed // 20, int((uses == 0).sum()), 16):
+        found = f"the matrix has {height:,} rows, but item ids run from 0 to {needed - 1:,}"
         raise InputError(path, f"{found}; row i must be the content of item i")
-    return matrix if len(matrix) == len(item_ids) else matrix[item_ids]
 
 
 def read_course(paths: dict[str, Path], backend: Backend, say: Callable[[str], object]) -> Course:
@@ -101,15 +106,18 @@ def read_course(paths: dict[str, Path], backend: Backend, say: Callable[[str], o
             parse_content(path, raw) if name == CONTENT else _parse_pairs(name, path, raw, say)
         )
     train, candidates = parsed[TRAIN], parsed[CANDIDATES]
-    user_ids, user_of = _renumbering([train[0], candidates[0], parsed[COAUTHORS]])
-    item_ids, item_of = _renumbering([train[1], candidates[1], parsed[CITATIONS]])
-    upload, shape = backend.xp.asarray, (len(user_ids), len(item_ids))
-    content = None
+    upload, content, listed = backend.xp.asarray, None, None
     if CONTENT in parsed:
-        content = upload(_content_of(paths[CONTENT], parsed[CONTENT], item_ids))
+        listed = len(parsed[CONTENT])
+        _check_height(paths[CONTENT], listed, [train[1], candidates[1], parsed[CITATIONS]])
+        content = upload(np.pad(parsed[CONTENT], [(0, 1), (0, 0)]))
+    user_of = _numbering([train[0], parsed[COAUTHORS]])
+    item_of = _numbering([train[1], parsed[CITATIONS]], listed)
+    shape = int(user_of[-1]) + 1, int(item_of[-1]) + 1
 
     def ends(pairs: np.ndarray) -> tuple[Array, Array]:
-        return upload(user_of[pairs[0]]), upload(item_of[pairs[1]])
+        users, items = user_of.take(pairs[0], mode="clip"), item_of.take(pairs[1], mode="clip")
+        return upload(users), upload(items)
 
     def links(pairs: np.ndarray, position_of: np.ndarray, size: int) -> Csr:
         sources, targets = position_of[pairs[:, pairs[0] != pairs[1]]]
@@ -124,5 +132,4 @@ def read_course(paths: dict[str, Path], backend: Backend, say: Callable[[str], o
     )
     train_keys = backend.xp.sort(pair_keys(users, items, shape[1]))
     candidate_keys = pair_keys(*ends(candidates), shape[1])
-    nodes_digest = xxhash.xxh3_128_hexdigest(np.concatenate([shape, user_ids, item_ids]).tobytes())
-    return Course(graph, train_keys, candidate_keys, candidates, paths, digests, nodes_digest)
+    return Course(graph, train_keys, candidate_keys, candidates, paths, digests)

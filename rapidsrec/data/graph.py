@@ -1,6 +1,6 @@
 """The user-item graph with its side information, and pairs to be judged against it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -19,10 +19,11 @@ class Pairs:
 
     users: Array
     items: Array
+    comparable: bool = False  # whether a column may rank a pair among the others
 
     @classmethod
-    def from_keys(cls, ordered_keys: Array, item_count: int) -> "Pairs":
-        return cls(*split_keys(ordered_keys, item_count))
+    def from_keys(cls, ordered_keys: Array, item_count: int, comparable: bool = False) -> "Pairs":
+        return cls(*split_keys(ordered_keys, item_count), comparable)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -30,7 +31,10 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Edges have weight 1, with no repeats or self-loops. As nodes, users come before items."""
+    """Edges have weight 1, with no repeats or self-loops. As nodes, users come before items.
+
+    The last user and the last item are spare: they have no edges, and stand for unknown ids.
+    """
 
     reads: Csr  # user to item
     coauthors: Csr  # user to user, symmetric
@@ -53,6 +57,10 @@ class Graph:
     def node_count(self) -> int:
         return self.user_count + self.item_count
 
+    @property
+    def non_edge_count(self) -> int:
+        return (self.user_count - 1) * (self.item_count - 1) - self.reads.nnz
+
     @cached_property
     def read_keys(self) -> Array:
         return pair_keys(self.reads.rows, self.reads.indices, self.item_count)
@@ -63,16 +71,13 @@ class Graph:
 
     def union(self, choice: GraphChoice = "full", read_weight: float = 1.0) -> Csr:
         """One undirected graph over all nodes. Links have weight 1."""
-        xp, shift = self.backend.xp, self.user_count
-        parts = [(self.reads, 0, shift, read_weight), (self.reads.T, shift, 0, read_weight)]
+        shift = self.user_count
+        blocks = [
+            (replace(matrix, data=matrix.data * np.float32(read_weight)), down, right)
+            for matrix, down, right in ((self.reads, 0, shift), (self.reads.T, shift, 0))
+        ]
         if choice in ("full", "ap_aa"):
-            parts.append((self.coauthors, 0, 0, 1.0))
+            blocks.append((self.coauthors, 0, 0))
         if choice in ("full", "ap_pp"):
-            parts.append((self.undirected_citations, shift, shift, 1.0))
-        parts.sort(key=lambda part: part[2])  # user columns first, so that rows come out sorted
-        return Csr.grouped(
-            xp.concatenate([matrix.rows + down for matrix, down, _, _ in parts]),
-            xp.concatenate([matrix.indices + right for matrix, _, right, _ in parts]),
-            xp.concatenate([matrix.data * np.float32(weight) for matrix, _, _, weight in parts]),
-            (self.node_count, self.node_count),
-        )
+            blocks.append((self.undirected_citations, shift, shift))
+        return Csr.from_blocks(blocks, (self.node_count, self.node_count))

@@ -25,7 +25,7 @@ class FitContext:
     seed: int
     stages: Stages
     cache: StageCache
-    graph_identity: object  # all that the graph's edges depend on
+    graph_identity: object  # all that the graph depends on
 
     def checkpoint(self, name: str, settings: Settings, train: Callable[[], Array]) -> Array:
         return self.cache.fetch(name, [self.graph_identity, self.seed, settings], train)
@@ -42,6 +42,11 @@ class Family(Protocol):
 
         A slow family calls `advance` with the number of pairs done.
         """
+
+
+def learn_nothing(graph: Graph, config: Settings, context: FitContext) -> Settings:
+    """The `fit` of a family that reads everything from the graph."""
+    return config
 
 
 def family(name: str) -> Family:

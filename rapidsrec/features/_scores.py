@@ -10,11 +10,13 @@ from rapidsrec.ops.ranks import ranks
 
 
 def rank_columns(scores: Array, pairs: Pairs) -> dict[str, Array]:
-    """Ranks that mean the same for few pairs as for many.
+    """Ranks that mean the same for few pairs as for many. None unless pairs are comparable.
 
     `rank` and `user_percentile` are the shares of all pairs, and of the user's, that score lower.
     `user_rank` counts down from the user's best pair, in units of the mean pairs per user.
     """
+    if not pairs.comparable:
+        return {}
     overall, within_user = ranks(scores, pairs.users)
     sizes = backend_of(scores).xp.bincount(pairs.users).astype(np.float32)
     size = sizes[pairs.users]
@@ -32,11 +34,11 @@ def z_scores(scores: Array) -> Array:
 
 def score_columns(name: str, scores: Array, pairs: Pairs) -> Columns:
     """A model's four columns: raw, z-score, rank among all pairs and among the user's."""
-    ranked = rank_columns(scores, pairs)
     yield name, scores
-    yield f"{name}_z", z_scores(scores)
-    yield f"{name}_rank", ranked["rank"]
-    yield f"{name}_user_percentile", ranked["user_percentile"]
+    if ranked := rank_columns(scores, pairs):
+        yield f"{name}_z", z_scores(scores)
+        yield f"{name}_rank", ranked["rank"]
+        yield f"{name}_user_percentile", ranked["user_percentile"]
 
 
 def across(name: str, columns: list[Array], statistics: tuple[str, ...]) -> Columns:

@@ -28,9 +28,7 @@ def columns(fitted: Array | None, graph: Graph, pairs: Pairs, advance: Advance) 
     averaging = reads.row_normalised()
     centre_norm = row_norms(sparse_product(averaging, fitted[None])[0])
     has_content = row_norms(fitted) > 0
-    with_content = xp.bincount(
-        reads.rows, weights=has_content[reads.indices].astype(np.float64), minlength=reads.shape[0]
-    )
+    with_content = reads.row_sums(has_content).astype(np.float64)
     count = reads.degrees.astype(np.float64)
 
     yield from score_columns("centre_cosine", ratio(to_centre, centre_norm[users]), pairs)
@@ -41,6 +39,6 @@ def columns(fitted: Array | None, graph: Graph, pairs: Pairs, advance: Advance) 
     pairwise = ratio((count * centre_norm) ** 2 - with_content, count * (count - 1))
     yield "user_pairwise_cosine", pairwise[users]
     yield from similarities.items()
-    ranked = rank_columns(similarities["top3"], pairs)
-    yield "top3_user_rank", ranked["user_rank"]
-    yield "top3_user_percentile", ranked["user_percentile"]
+    if ranked := rank_columns(similarities["top3"], pairs):
+        yield "top3_user_rank", ranked["user_rank"]
+        yield "top3_user_percentile", ranked["user_percentile"]

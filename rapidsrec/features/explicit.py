@@ -3,20 +3,17 @@
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
+from rapidsrec.features import Advance, Columns, learn_nothing
 from rapidsrec.features._support import support
 from rapidsrec.ops.arrays import ratio
 from rapidsrec.ops.paths import read_products
 from rapidsrec.settings import Settings
 
 Config = Settings
+fit = learn_nothing
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> None:
-    """Counts are read from the graph, so there is nothing to learn."""
-
-
-def columns(fitted: None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     reads, links = graph.reads, support(graph, pairs)
     user_degree = reads.degrees[pairs.users].astype(np.float32)
     item_degree = reads.T.degrees[pairs.items].astype(np.float32)

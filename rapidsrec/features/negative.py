@@ -3,18 +3,15 @@
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
+from rapidsrec.features import Advance, Columns, learn_nothing
 from rapidsrec.features._support import support
 from rapidsrec.settings import Settings
 
 Config = Settings
+fit = learn_nothing
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> None:
-    """Flags are read from the graph, so there is nothing to learn."""
-
-
-def columns(fitted: None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     links, log1p = support(graph, pairs), graph.backend.xp.log1p
     no_coauthor = links.coauthor_readers == 0
     no_citation = links.references_read + links.citers_read == 0

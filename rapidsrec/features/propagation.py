@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
+from rapidsrec.features import Advance, Columns, learn_nothing
 from rapidsrec.ops.arrays import ratio
 from rapidsrec.ops.paths import Chain, read_products
 from rapidsrec.settings import Settings, within
@@ -17,8 +17,7 @@ class Config(Settings):
     undirected_hops: int = within(0, 8, default=4)
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> Config:
-    return config
+fit = learn_nothing
 
 
 def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

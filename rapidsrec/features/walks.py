@@ -11,7 +11,7 @@ from rapidsrec.features import Advance, Columns, FitContext
 from rapidsrec.features._scores import across, rank_columns
 from rapidsrec.models.deepwalk import WalkSettings, embed_nodes
 from rapidsrec.ops.arrays import derive_seed, ratio
-from rapidsrec.ops.tables import pair_distances, row_norms
+from rapidsrec.ops.tables import copy_table, pair_distances, row_norms
 from rapidsrec.settings import MAX_SEED, Settings, within
 
 
@@ -30,16 +30,20 @@ class Config(Settings):
 Fitted = list[tuple[Block, Array]]
 
 
-def _embed(graph: Graph, block: Block, context: FitContext) -> Array:
+def embed_block(graph: Graph, block: Block, context: FitContext) -> Array:
+    """Skip-gram's input and output tables."""
     union = graph.union(block.graph, block.read_weight)
     return embed_nodes(union, block, derive_seed(context.seed, block.seed), context.stages)
 
 
+def _input_vectors(graph: Graph, block: Block, context: FitContext) -> Array:
+    return copy_table(embed_block(graph, block, context)[0])
+
+
 def fit(graph: Graph, config: Config, context: FitContext) -> Fitted:
     fitted = []
-    for number, block in enumerate(config.blocks, 1):
-        context.stages.subject = f"block {number} of {len(config.blocks)}"
-        train = partial(_embed, graph, block, context)
+    for block in context.stages.each("block", config.blocks):
+        train = partial(_input_vectors, graph, block, context)
         fitted.append((block, context.checkpoint("walks", block, train)))
     return fitted
 
@@ -63,8 +67,9 @@ def columns(fitted: Fitted, graph: Graph, pairs: Pairs, advance: Advance) -> Col
         blocks.append(own)
         advance(len(pairs) // len(fitted))
     every = ("mean", "std", "max", "min")
-    percentiles = [own["cosine_user_percentile"] for own in blocks]
     yield from across("cosine", [own["cosine"] for own in blocks], every)
     yield from across("dot", [own["dot"] for own in blocks], ("mean", "std"))
-    yield from across("percentile", percentiles, every)
-    yield "agree", graph.backend.xp.stack([column >= 0.5 for column in percentiles]).sum(axis=0)
+    if pairs.comparable:
+        percentiles = [own["cosine_user_percentile"] for own in blocks]
+        yield from across("percentile", percentiles, every)
+        yield "agree", graph.backend.xp.stack([rank >= 0.5 for rank in percentiles]).sum(axis=0)

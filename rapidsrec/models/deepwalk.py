@@ -21,7 +21,7 @@ class WalkSettings(SkipGramSettings):
 
 
 def embed_nodes(graph: Csr, settings: WalkSettings, seed: int, stages: Stages) -> Array:
-    """A (nodes, padded width) table, learnt from walks that start at every node."""
+    """Skip-gram's input and output tables, learnt from walks that start at every node."""
     nodes = graph.shape[0]
     with stages.stage("walks", nodes * settings.walks * (settings.length - 1), "steps"):
         walks = random_walks(

@@ -1,8 +1,9 @@
 """LightGCN (He et al., 2020). With no layers and no degree features it is BPR-MF.
 
-    vectors = mean over k in 0..layers of A^k (E + F W),    score(u, i) = vectors[u] . vectors[i]
+    vectors = mean over k in 0..layers of A^k (E + F W + X), score(u, i) = vectors[u] . vectors[i]
 
-A is the symmetrically normalised graph, E the free embeddings and F the items' degree features.
+A is the symmetrically normalised graph, E the free embeddings, F the items' degree features and X
+their content: fixed, and cut to the embedding's width.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from rapidsrec.ops.arrays import derive_seed, ratio
 from rapidsrec.ops.autograd import MeanOfPowers, PairDots, to_array, to_tensor
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.sampling import ranking_batch
-from rapidsrec.ops.tables import pair_dots, random_table
+from rapidsrec.ops.tables import pair_dots, random_table, tiled_like, unit_rows
 from rapidsrec.progress import Stages
 from rapidsrec.settings import MAX_DIM, MAX_SEED, Settings, within
 from rapidsrec_kernels import ROW_MULTIPLE
@@ -48,6 +49,7 @@ class FactorSettings(Settings):
 class LightGCNSettings(FactorSettings):
     layers: int = within(0, 8, default=2)
     degree_features: bool = True
+    content_weight: float = within(0, 100, default=0.0)
 
 
 def degree_features(graph: Graph) -> Array:
@@ -73,6 +75,7 @@ class LightGCN(torch.nn.Module):
         bound = INITIAL_NORM * (3 / settings.dim) ** 0.5
         table = random_table(backend, nodes, settings.dim, bound, seed, tiled=True)
         self.embedding = torch.nn.Parameter(to_tensor(table))
+        self.content: torch.Tensor | None = None
         self.projection: torch.nn.Parameter | None = None
         if features is not None:
             count = features.shape[1]
@@ -83,11 +86,17 @@ class LightGCN(torch.nn.Module):
             padded[0, :, :count] = features
             self.smoothed_features = self._propagate(to_tensor(padded))[:, :, :count].contiguous()
 
+    def add_content(self, rows: Array) -> None:
+        """Centre the last nodes' embeddings on `rows`, rather than on zero."""
+        table = to_array(self.embedding, self.adjacency.backend)
+        self.content = to_tensor(tiled_like(table, rows, table.shape[1] - len(rows)))
+
     def _propagate(self, table: torch.Tensor) -> torch.Tensor:
         return MeanOfPowers.apply(table, self.adjacency, self.layers) if self.layers else table
 
     def vectors(self) -> torch.Tensor:
-        vectors = self._propagate(self.embedding)
+        free = self.embedding
+        vectors = self._propagate(free if self.content is None else free + self.content)
         if self.projection is None:
             return vectors
         add = vectors.baddbmm_ if self.layers else vectors.baddbmm
@@ -113,6 +122,9 @@ class Trainer:
         self.graph, self.settings, self.seed = graph, settings, seed
         features = degree_features(graph) if settings.degree_features else None
         self.model = LightGCN(graph.union(), features, settings, seed)
+        if settings.content_weight and graph.content is not None:
+            rows = unit_rows(graph.content[:, : settings.dim])
+            self.model.add_content(rows * np.float32(settings.content_weight))
         self.optimizer = torch.optim.Adam(
             self.model.parameters(),
             settings.learning_rate,

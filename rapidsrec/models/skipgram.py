@@ -10,10 +10,10 @@ import numpy as np
 
 from rapidsrec.backend import Array, backend_of
 from rapidsrec.ops.arrays import derive_seed
-from rapidsrec.ops.tables import random_table
+from rapidsrec.ops.tables import padded_width
 from rapidsrec.settings import MAX_DIM, Settings, within
 from rapidsrec_kernels import MAX_WINDOW
-from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, plan_windows
+from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, fill_uniform, plan_windows
 
 FINAL_RATE = 1e-4
 NOISE_EXPONENT = 0.75
@@ -44,7 +44,7 @@ def train_skipgram(
     seed: int,
     advance: Callable[[int], object] = lambda tokens: None,
 ) -> Array:
-    """The input vectors, as a (nodes, padded width) table. `walks` may be padded with -1."""
+    """The input and output vectors, as (2, nodes, padded width). `walks` may be padded with -1."""
     backend = backend_of(walks)
     xp, length = backend.xp, walks.shape[1]
     per_pass = max(backend.kernels.TOKENS_PER_PASS // length, 1)
@@ -54,16 +54,16 @@ def train_skipgram(
         counts += xp.bincount(part.ravel() + 1, minlength=nodes + 1)
     noise = noise_table(counts[1:])
 
-    inputs = random_table(backend, nodes, settings.dim, 1 / settings.dim, seed, tiled=False)[0]
-    outputs = backend.table(*inputs.shape)
+    tables = backend.table(2, nodes, padded_width(settings.dim))
+    backend.launch(fill_uniform, nodes, settings.dim, 1 / settings.dim, seed, tables[:1])
     plan = xp.empty((passes[0].size, PLAN_SLOTS), dtype=np.int32)
     rate = float(settings.learning_rate)
     decay = (rate - FINAL_RATE) / (settings.epochs * len(walks))
     for turn, part in enumerate(passes * settings.epochs):
         draws = derive_seed(seed, nodes + turn)
         backend.launch(plan_windows, part.size, part, noise, settings.window, draws, plan)
-        backend.kernels.skipgram_pass(part, plan, inputs, outputs, rate, decay)
+        backend.kernels.skipgram_pass(part, plan, tables[0], tables[1], rate, decay)
         backend.synchronize()  # so that progress shows work done, not work queued
         rate -= decay * len(part)
         advance(part.size)
-    return inputs
+    return tables

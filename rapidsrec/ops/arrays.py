@@ -18,10 +18,10 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return xp.where(positive, numerator / xp.where(positive, denominator, 1), 0).astype(np.float32)
 
 
-def offsets_of(sizes: Array) -> Array:
+def offsets_of(sizes: Array, dtype: type = np.int64) -> Array:
     """Where each segment starts, then where the last one ends."""
     xp = backend_of(sizes).xp
-    return xp.concatenate([xp.zeros(1, dtype=np.int64), xp.cumsum(sizes, dtype=np.int64)])
+    return xp.concatenate([xp.zeros(1, dtype=dtype), xp.cumsum(sizes, dtype=dtype)])
 
 
 def run_starts(ordered: Array) -> Array:
@@ -48,8 +48,10 @@ def distinct_with_inverse(values: Array) -> tuple[Array, Array]:
 
 
 def is_member(values: Array, ordered: Array) -> Array:
-    """Whether each value is in the sorted, non-empty array `ordered`."""
+    """Whether each value is in the sorted array `ordered`."""
     xp = backend_of(values).xp
+    if len(ordered) == 0:
+        return xp.zeros(len(values), dtype=bool)
     return ordered[xp.minimum(xp.searchsorted(ordered, values), len(ordered) - 1)] == values
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rapidsrec.backend import Array, Backend, backend_of
-from rapidsrec.ops.arrays import distinct, distinct_with_inverse, ratio, stable_order
+from rapidsrec.ops.arrays import distinct, distinct_with_inverse, offsets_of, stable_order
 
 
 def pair_keys(rows: Array, columns: Array, column_count: int) -> Array:
@@ -57,6 +57,18 @@ class Csr:
         indptr = xp.searchsorted(rows, xp.arange(shape[0] + 1, dtype=np.int32))
         return cls(indptr.astype(np.int32), columns, data, shape)
 
+    @classmethod
+    def from_blocks(cls, blocks: list[tuple["Csr", int, int]], shape: tuple[int, int]) -> "Csr":
+        """Join matrices that do not overlap, each given with its first row and column."""
+        join = blocks[0][0].backend.xp.concatenate
+        blocks = sorted(blocks, key=lambda block: block[2])  # so that rows come out sorted
+        return cls.grouped(
+            join([matrix.rows + down for matrix, down, _ in blocks]),
+            join([matrix.indices + right for matrix, _, right in blocks]),
+            join([matrix.data for matrix, _, _ in blocks]),
+            shape,
+        )
+
     @property
     def backend(self) -> Backend:
         return backend_of(self.indptr)
@@ -80,17 +92,40 @@ class Csr:
     def T(self) -> "Csr":
         return Csr.grouped(self.indices, self.rows, self.data, (self.shape[1], self.shape[0]))
 
+    def with_self_loops(self) -> "Csr":
+        xp = self.backend.xp
+        every = xp.arange(self.shape[0], dtype=np.int32)
+        rows, columns = (xp.concatenate([end, every]) for end in (self.rows, self.indices))
+        return Csr.from_edges(rows, columns, self.shape)
+
     def undirected(self) -> "Csr":
         """Each edge in both directions, with weight 1."""
         xp = self.backend.xp
         ends = [self.rows, self.indices]
         return Csr.from_edges(xp.concatenate(ends), xp.concatenate(ends[::-1]), self.shape)
 
+    def normalised(self, by_row: float, by_column: float, smoothing: int = 0) -> "Csr":
+        """The same edges, each divided by these powers of its two ends' degrees + `smoothing`."""
+        xp, data = self.backend.xp, self.data
+        for power, ends in ((by_row, self.rows), (by_column, self.indices)):
+            if power and self.nnz:
+                degrees = xp.maximum(xp.bincount(ends) + smoothing, 1)
+                data = data * (degrees.astype(np.float64) ** -power).astype(np.float32)[ends]
+        return replace(self, data=data)
+
     def row_normalised(self) -> "Csr":
-        """The same edges, weighted 1 / degree of the row."""
-        return replace(self, data=ratio(1.0, self.degrees)[self.rows])
+        return self.normalised(1, 0)
 
     def symmetrically_normalised(self) -> "Csr":
-        """The same undirected edges, weighted 1 / sqrt of the two ends' degrees."""
-        scale = self.backend.xp.sqrt(ratio(1.0, self.degrees))
-        return replace(self, data=scale[self.rows] * scale[self.indices])
+        return self.normalised(0.5, 0.5)
+
+    def top(self, count: int) -> "Csr":
+        """The first `count` rows."""
+        stop = int(self.indptr[count])
+        parts = self.indptr[: count + 1], self.indices[:stop], self.data[:stop]
+        return Csr(*parts, (count, self.shape[1]))
+
+    def row_sums(self, values: Array) -> Array:
+        """`self @ values` for a vector."""
+        totals = offsets_of(self.data * values[self.indices], np.float64)[self.indptr]
+        return (totals[1:] - totals[:-1]).astype(np.float32)

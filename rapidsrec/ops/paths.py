@@ -55,6 +55,23 @@ class _Pusher:
         return self._kept[matrix] @ block
 
 
+def cells_of_product(matrix: Csr, dense: Array, rows: Array, columns: Array) -> Array:
+    """`(matrix @ dense)[rows, columns]`, without the rest of the product."""
+    cells = matrix.backend.xp.empty(len(rows), dtype=np.float32)
+    matrix.backend.launch(
+        product_cells,
+        len(cells),
+        matrix.indptr,
+        matrix.indices,
+        matrix.data,
+        dense,
+        rows,
+        columns,
+        cells,
+    )
+    return cells
+
+
 def read_products(
     chains: Sequence[Chain],
     users: Array,
@@ -94,17 +111,6 @@ def read_products(
             if pushed is chain:
                 cells[...] = block[rows, columns]
             else:  # no chain goes on from here, so only the pairs' cells are worked out
-                pull = chain[-1].T
-                backend.launch(
-                    product_cells,
-                    len(cells),
-                    pull.indptr,
-                    pull.indices,
-                    pull.data,
-                    block,
-                    rows,
-                    columns,
-                    cells,
-                )
+                cells[...] = cells_of_product(chain[-1].T, block, rows, columns)
         advance(high - low)
     return out

@@ -17,6 +17,12 @@ def padded_width(dim: int) -> int:
     return -(-dim // ROW_MULTIPLE) * ROW_MULTIPLE
 
 
+def copy_table(table: Array) -> Array:
+    copy = backend_of(table).table(*table.shape, zeroed=False)
+    copy[...] = table
+    return copy
+
+
 def random_table(
     backend: Backend, nodes: int, dim: int, bound: float, seed: int, *, tiled: bool
 ) -> Array:
@@ -89,7 +95,17 @@ def unit_rows(matrix: Array) -> Array:
     return rows
 
 
-def row_norms(rows: Array) -> Array:
-    xp = backend_of(rows).xp
-    every = xp.arange(len(rows), dtype=np.int32)
-    return xp.sqrt(pair_dots(rows[None], every, every))
+def row_norms(table: Array) -> Array:
+    """Of a plain or a tiled table."""
+    xp = backend_of(table).xp
+    every = xp.arange(table.shape[-2], dtype=np.int32)
+    return xp.sqrt(pair_dots(table.reshape(-1, *table.shape[-2:]), every, every))
+
+
+def tiled_like(table: Array, rows: Array, first_row: int) -> Array:
+    """A table of zeros shaped like the tiled `table`, with `rows` from `first_row` on."""
+    out, width = backend_of(table).table(*table.shape), table.shape[2]
+    for tile in range(len(table)):
+        part = rows[:, tile * width : (tile + 1) * width]
+        out[tile, first_row:, : part.shape[1]] = part
+    return out

@@ -88,7 +88,7 @@ def embed(
         )
     if out is not None:
         _check_output(Path(out), edges, parsed.ids)
-    table = embed_nodes(parsed.graph, config, seed, stages)
+    table = embed_nodes(parsed.graph, config, seed, stages)[0]
     vectors = np.ascontiguousarray(to_host(table)[:, : config.dim])
     if out is not None:
         with stages.stage("write", len(vectors), "nodes"), replacing(Path(out)) as (draft,):

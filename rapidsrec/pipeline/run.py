@@ -45,26 +45,36 @@ def _write_tables(course: Course, result: Predictions, submission: Path, scores:
     table = pa.table(
         {"Index": index, "user": users, "item": items, "score": to_host(result.scores)}
     )
+    if result.probabilities is not None:
+        table = table.append_column("probability", pa.array(to_host(result.probabilities)))
     parquet.write_table(table, scores, use_dictionary=False)
 
 
 def _summary(metrics: dict[str, Any]) -> str:
-    data, validation = metrics["data"], metrics["validation"]
-    marked, repeats = metrics["decision"]["predicted_positives"], "positives_repeated_in_training"
-    caveat = f" (inflated: {validation[repeats]:,} held-out edges repeat in training)"
-    return (
-        f"validation F1 {validation['f1']:.4f}, AUC {validation['auc']:.4f}"
-        f"{caveat if validation[repeats] else ''}\n"
-        f"marked {marked:,} of {data['candidates']:,} candidates by the rule "
-        f"'{metrics['decision']['rule']}'; {data['known_positives']:,} are known positives"
+    data, validation, decision = metrics["data"], metrics["validation"], metrics["decision"]
+    lines = [f"validation F1 {validation['f1']:.4f}, AUC {validation['auc']:.4f}"]
+    if validation.get("inflated_by_repeats"):
+        repeated = validation["positives_repeated_in_training"]
+        lines[0] += f" (inflated by repeats: {repeated:,} held-out edges are also trained on)"
+    if estimates := metrics.get("estimates"):
+        lines[0] += f"; F1 {validation['popularity_matched']['f1']:.4f} against popular non-edges"
+        lines.append(
+            f"estimated true share of the new candidates {estimates['new_pairs']['share']:.4f}; "
+            f"expected F1 of all rows {estimates['all_pairs']['f1']:.4f}"
+        )
+    cut = f", at a score of {decision['threshold']:.4f}" if "threshold" in decision else ""
+    lines.append(
+        f"marked {decision['predicted_positives']:,} of {data['candidates']:,} candidates by the "
+        f"rule '{decision['rule']}'{cut}; {data['known_positives']:,} are known positives"
     )
+    return "\n".join(lines)
 
 
 def run(
     folder: str | Path,
     out: str | Path,
     *,
-    recipe: str | Path = "classic",
+    recipe: str | Path = "default",
     device: str = "auto",
     seed: int | None = None,
     share: float | None = None,

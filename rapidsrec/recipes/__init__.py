@@ -5,37 +5,39 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rapidsrec.data.split import ValidationSettings
 from rapidsrec.data.text import read_bytes
 from rapidsrec.errors import InputError
 from rapidsrec.features import family
-from rapidsrec.settings import MAX_SEED, SettingError, Settings, check_known, within
+from rapidsrec.models.topics import ContentSettings
+from rapidsrec.settings import SettingError, Settings, check_known
 from rapidsrec.stack.decision import DecisionSettings
 from rapidsrec.stack.stacker import StackerSettings
-
-
-@dataclass(frozen=True, kw_only=True)
-class ValidationSettings(Settings):
-    share: float = within(0.001, 0.9, default=0.1)
-    seed: int = within(0, MAX_SEED, default=202)
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str
     validation: ValidationSettings
+    content: ContentSettings
     features: dict[str, Settings]
     stacker: StackerSettings
     decision: DecisionSettings
 
+    def __post_init__(self) -> None:
+        if self.decision.rule == "auto" and self.validation.split != "pair":
+            raise SettingError('the rule "auto" needs calibrated scores, and so split = "pair"')
+
 
 def _recipe(name: str, tables: dict[str, Any]) -> Recipe:
-    check_known("table", tables, ("validation", "features", "stacker", "decision"))
+    check_known("table", tables, ("validation", "content", "features", "stacker", "decision"))
     families = tables.get("features")
     if not isinstance(families, dict) or not families:
         raise SettingError("a recipe needs at least one [features.NAME] table")
     return Recipe(
         name,
         ValidationSettings.from_table(tables.get("validation", {})),
+        ContentSettings.from_table(tables.get("content", {})),
         {key: family(key).Config.from_table(table) for key, table in families.items()},
         StackerSettings.from_table(tables.get("stacker", {})),
         DecisionSettings.from_table(tables.get("decision", {})),

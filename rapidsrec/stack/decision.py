@@ -16,7 +16,7 @@ MIN_GROUP_CLASS = 50
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionSettings(Settings):
-    rule: Literal["share", "threshold", "validation", "degree"] = "share"
+    rule: Literal["auto", "share", "threshold", "validation", "degree"] = "auto"
     share: float = within(0, 1, default=0.5)
     threshold: float = within(0, 1, default=0.5)
     degree_groups: int = within(1, 100, default=4)
@@ -29,6 +29,7 @@ class Scored:
     scores: Array
     positive: Array  # known positives, or validation labels
     user_degrees: Array
+    probabilities: Array | None = None  # for this file; only calibrated scores have them
 
 
 def top_share(rows: Scored, keys: Array, share: float) -> Array:
@@ -77,6 +78,8 @@ def decide(
         floors, thresholds = degree_thresholds(validation, settings.degree_groups)
         cut |= {"lowest_degrees": floors, "thresholds": thresholds}
         threshold = backend_of(keys).xp.asarray(thresholds)[_group_of(rows.user_degrees, floors)]
+    elif settings.rule == "auto":
+        threshold = cut["threshold"] = best_threshold(rows.probabilities, rows.scores)
     elif settings.rule == "validation":
         threshold = cut["threshold"] = best_threshold(validation.positive, validation.scores)
     else:

@@ -10,7 +10,7 @@ from rapidsrec.backend import Array, backend_of
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features import FitContext, family
 from rapidsrec.progress import Stages
-from rapidsrec.settings import Settings
+from rapidsrec.settings import SettingError, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,7 @@ class FeatureMatrix:
 def fit_families(
     configs: Mapping[str, Settings], graph: Graph, context: FitContext
 ) -> dict[str, Any]:
-    fitted = {}
-    for name, config in configs.items():
-        fitted[name] = family(name).fit(graph, config, context)
-        context.stages.subject = ""
-    return fitted
+    return {name: family(name).fit(graph, config, context) for name, config in configs.items()}
 
 
 def feature_matrix(
@@ -42,4 +38,6 @@ def feature_matrix(
         with stages.stage(f"{name} features", len(pairs), "pairs") as advance:
             for label, column in family(name).columns(model, graph, pairs, advance):
                 columns[f"{name}.{label}"] = column.astype(np.float32, copy=False)
+    if not columns:
+        raise SettingError("the recipe gives no feature columns for this data")
     return FeatureMatrix(columns)

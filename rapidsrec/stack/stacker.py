@@ -1,4 +1,4 @@
-"""The XGBoost stacker: a model per fold, judged out of fold and averaged to score."""
+"""The XGBoost stacker."""
 
 import json
 import warnings
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from rapidsrec.backend import Array, Backend, backend_of
+from rapidsrec.backend import Array, backend_of
 from rapidsrec.errors import DeviceError
 from rapidsrec.ops.arrays import permutation, stable_order
 from rapidsrec.progress import Stages
@@ -21,8 +21,9 @@ ROWS_PER_BATCH = {"cpu": 1 << 15, "cuda": 1 << 19}
 
 @dataclass(frozen=True, kw_only=True)
 class StackerSettings(Settings):
-    folds: int = within(2, 20, default=5)
+    folds: int = within(2, 20, default=5)  # with a split by row
     trees: int = within(1, 100_000, default=400)
+    patience: int = within(1, 100_000, default=30)  # with a split by pair
     learning_rate: float = within(1e-4, 1, default=0.05)
     max_depth: int = within(1, 16, default=5)
     min_child_weight: float = within(0, 1e6, default=2.0)
@@ -72,27 +73,35 @@ def assign_folds(labels: Array, folds: int, seed: int) -> Array:
     return fold_of
 
 
-def _train(
+def train_booster(
     rows: Array,
     labels: Array,
     settings: StackerSettings,
     seed: int,
-    backend: Backend,
     advance: Callable[[int], object],
+    watched: tuple[Array, Array] | None = None,
 ) -> xgboost.Booster:
-    parameters = vars(settings) | {
-        "objective": "binary:logistic",
-        "device": backend.name,
-        "seed": seed,
-    }
-    del parameters["folds"], parameters["trees"]
+    """With `watched` rows and labels, weigh the classes equally and stop where their loss does."""
+    device = backend_of(rows).name
+    parameters = vars(settings) | {"objective": "binary:logistic", "device": device, "seed": seed}
+    del parameters["folds"], parameters["trees"], parameters["patience"]
     data = xgboost.QuantileDMatrix(rows, labels.astype(np.float32), max_bin=settings.max_bin)
-    booster = xgboost.train(parameters, data, settings.trees, callbacks=[_Progress(advance)])
-    _check_device(booster, backend.name)
+    callbacks: list[xgboost.callback.TrainingCallback] = [_Progress(advance)]
+    evals = []
+    if watched is not None:
+        parameters["scale_pos_weight"] = len(labels) / int(labels.sum()) - 1
+        targets = watched[1].astype(np.float32)
+        matrix = xgboost.QuantileDMatrix(watched[0], targets, ref=data, max_bin=settings.max_bin)
+        evals.append((matrix, "watched"))
+        callbacks.append(xgboost.callback.EarlyStopping(rounds=settings.patience, save_best=True))
+    booster = xgboost.train(
+        parameters, data, settings.trees, evals=evals, callbacks=callbacks, verbose_eval=False
+    )
+    _check_device(booster, device)
     return booster
 
 
-def fit_stacker(
+def fit_out_of_fold(
     features: FeatureMatrix, labels: Array, settings: StackerSettings, seed: int, stages: Stages
 ) -> tuple[list[xgboost.Booster], Array]:
     """The folds' models, and each row's score from the model that did not see it."""
@@ -103,8 +112,8 @@ def fit_stacker(
         fold_of = assign_folds(labels, settings.folds, seed)
         for fold in range(settings.folds):
             seen, held = xp.flatnonzero(fold_of != fold), xp.flatnonzero(fold_of == fold)
-            booster = _train(
-                features.rows(seen), labels[seen], settings, seed + fold, backend, advance
+            booster = train_booster(
+                features.rows(seen), labels[seen], settings, seed + fold, advance
             )
             out_of_fold[held] = booster.inplace_predict(features.rows(held))
             boosters.append(booster)
