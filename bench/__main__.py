@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from bench.families import families
 from bench.harness import Bench
 from bench.job import job
 from bench.lightgcn import lightgcn
@@ -18,7 +19,10 @@ from rapidsrec.data.generate import generate_course
 from rapidsrec.errors import RapidsrecError
 from rapidsrec.settings import check_known
 
-PARTS = {part.__name__: part for part in (job, walks, lightgcn, propagation, skipgram, blogcatalog)}
+PARTS = {
+    part.__name__: part
+    for part in (job, walks, lightgcn, propagation, skipgram, blogcatalog, families)
+}
 
 
 def _subject(data: Path | None, scratch: Path) -> Path:

@@ -39,11 +39,11 @@ class Row:
 
     def __str__(self) -> str:
         if self.value is None:
-            return f"{self.name:<64}   missing"
+            return f"{self.name:<72}   missing"
         bounds = ((">=", self.at_least), ("<=", self.at_most))
         target = "".join(f"  {sign} {bound:g}" for sign, bound in bounds if bound is not None)
         verdict = "  MISSED" if self.missed else "  met" if target else ""
-        return f"{self.name:<64}{self.value:>10.5g}{target}{verdict}"
+        return f"{self.name:<72}{self.value:>10.5g}{target}{verdict}"
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,20 @@ class Bench:
     def validation(self) -> Validation:
         return split_by_row(self.course.graph, self.course.train_keys, ValidationSettings())
 
-    def on_cpu(self, target: float) -> float | None:
+    def sets(self) -> list[Path]:
+        """The course folders for whole jobs, present or not."""
+        return list(dict.fromkeys([self.subject, self.data / "course", self.data / "citeulike-t"]))
+
+    def labels(self, folder: Path) -> Path:
+        return folder.with_name(f"{folder.name}.labels.txt")
+
+    def out(self, folder: Path, recipe: str) -> Path:
+        return self.scratch / f"{folder.name}-{recipe}"
+
+    def on_cpu(self, target: float | None) -> float | None:
         return None if self.backend.on_gpu else target
 
-    def on_gpu(self, target: float) -> float | None:
+    def on_gpu(self, target: float | None) -> float | None:
         return target if self.backend.on_gpu else None
 
     def timed(self, work: Callable[[], Result]) -> tuple[float, Result]:

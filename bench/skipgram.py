@@ -1,5 +1,6 @@
 """Skip-gram against gensim on the same walks."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -120,7 +121,7 @@ def blogcatalog(bench: Bench) -> Iterator[Row]:
         bench, walks, len(groups), SkipGramSettings(epochs=1)
     ).items():
         yield Row(f"BlogCatalog, {name}: M tokens/s", rate)
-        with threadpool_limits(1):
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # of rare groups
             found[name] = _classify(vectors, groups)
     for average, published in DEEPWALK_PUBLISHED.items():
         theirs = found.get("gensim", {}).get(average)

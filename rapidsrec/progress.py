@@ -93,7 +93,8 @@ class Stages:
         seconds = time.perf_counter() - started
         record.work += done if ends_early else work
         record.seconds += seconds
-        self.say(f"{label}: {seconds:.1f} s")
+        if seconds >= 0.5:
+            self.say(f"{label}: {seconds:.1f} s")
 
     @contextmanager
     def _watch_memory(self, record: StageRecord) -> Iterator[None]:

@@ -58,7 +58,7 @@ def brief(name):
             key: config.from_table(tables[key]) if key in tables else config
             for key, config in recipe.features.items()
         },
-        stacker=replace(recipe.stacker, trees=2, folds=2, min_child_weight=0),
+        stacker=replace(recipe.stacker, trees=2, network_steps=5, folds=2, min_child_weight=0),
     )
 
 
@@ -83,7 +83,7 @@ def test_the_simulated_job_keeps_its_arrays_on_the_device(cpu, cuda, tmp_path, m
     monkeypatch.setattr(
         xgboost.Booster,
         "inplace_predict",
-        lambda self, rows: DeviceArray(predict(self, rows.values)),
+        lambda self, rows, **options: DeviceArray(predict(self, rows.values, **options)),
     )
     monkeypatch.setattr(DeviceArray, "copied_to_host", [])
     found = predictions(cuda, tmp_path / "course", recipe)()

@@ -182,7 +182,7 @@ def test_bad_input_stops_before_training(tmp_path, capsys, train, options, messa
     (tmp_path / "submission.csv").write_text("earlier")
     assert main(arguments(tmp_path, tmp_path, *options)) == 1
     printed = capsys.readouterr().err
-    assert message in printed and "LightGCN" not in printed
+    assert message in printed and not list(tmp_path.glob("cache/*"))
     assert (tmp_path / "submission.csv").read_text() == "earlier"
 
 

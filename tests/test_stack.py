@@ -66,8 +66,8 @@ def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
     features = FeatureMatrix({name: rng.random(600, dtype=np.float32) for name in "abcdef"})
     labels, stages = rng.random(600) < 0.5, Stages(cpu, quiet=True)
     settings = stacker.StackerSettings(trees=40, learning_rate=0.5, colsample_bytree=1)
-    boosters, out_of_fold = stacker.fit_out_of_fold(features, labels, settings, 0, stages)
-    assert auc(labels, stacker.predict(boosters, features, np.arange(600), stages)) > 0.95
+    scorer, out_of_fold = stacker.fit_out_of_fold(features, labels, settings, 0, stages)
+    assert auc(labels, stacker.predict(scorer, features, np.arange(600), stages)) > 0.95
     assert auc(labels, out_of_fold) == pytest.approx(0.5, abs=0.08)
 
 
@@ -75,3 +75,21 @@ def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
 def test_xgboost_does_not_fall_back_to_the_cpu():
     with pytest.raises(DeviceError, match="XGBoost"):
         stacker.require_device("cuda")
+
+
+def test_the_network_helps_on_a_smooth_trend_and_scores_assume_equal_classes(cpu):
+    rng = np.random.default_rng(0)
+
+    def sample(size, share):
+        labels = rng.random(size) < share
+        logs = rng.normal(np.where(labels, 0.25, -0.25)[:, None], size=(size, 12))
+        return np.exp(3 * logs).astype(np.float32), labels
+
+    seen, watched, (rows, _) = sample(20_000, 0.25), sample(2000, 0.5), sample(2000, 0.5)
+    truth, errors = 1 / (1 + np.exp(-np.log(rows).sum(1) / 6)), []
+    for steps in (0, 500):
+        settings = stacker.StackerSettings(network_steps=steps, learning_rate=0.2)
+        scores = stacker.fit_calibrated(seen, watched, settings, 0, Stages(cpu, quiet=True))(rows)
+        assert scores.mean() == pytest.approx(truth.mean(), abs=0.025)
+        errors.append(np.abs(scores - truth).mean())
+    assert errors[1] < 0.8 * errors[0]

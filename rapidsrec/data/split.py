@@ -24,6 +24,7 @@ class ValidationSettings(Settings):
     split: Literal["pair", "row"] = "pair"
     share: float = within(0.001, 0.5, default=0.1)
     positives: int = within(1, 10**9, default=100_000)  # wanted of all folds of a split by pair
+    negatives: int = within(1, 20, default=1)  # per positive, in a split by pair
     seed: int = within(0, MAX_SEED, default=202)
 
 
@@ -85,12 +86,12 @@ def split_by_row(
     return Validation(_without(graph, shuffled[count:]), pairs, is_member(keys, positives))
 
 
-def _fold(graph: Graph, positives: Array, rest: Array, seed: int) -> Fold:
+def _fold(graph: Graph, positives: Array, rest: Array, draws: int, seed: int) -> Fold:
     backend, items = graph.backend, graph.item_count
     join = backend.xp.concatenate
-    negatives = _non_edges(graph, len(positives), derive_seed(seed, 0))
+    negatives = _non_edges(graph, draws, derive_seed(seed, 0))
     negatives = negatives[permutation(backend, len(negatives), derive_seed(seed, 1))]
-    count = max(round(len(negatives) * JUDGED_SHARE), 1)
+    count = max(round(min(len(positives), len(negatives)) * JUDGED_SHARE), 1)
     # The edges are in random order, so this gives each user a random one of the same items.
     users, popular = split_keys(positives[:count], items)
     matched = pair_keys(users, backend.xp.roll(popular, 1), items)
@@ -118,6 +119,7 @@ def split_by_pair(graph: Graph, settings: ValidationSettings) -> list[Fold]:
             graph,
             keys[first : first + size],
             backend.xp.concatenate([keys[:first], keys[first + size :]]),
+            size * settings.negatives,
             derive_seed(settings.seed, first + 1),
         )
         for first in range(0, count * size, size)

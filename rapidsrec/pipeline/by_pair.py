@@ -15,7 +15,7 @@ from rapidsrec.metrics import with_intervals
 from rapidsrec.recipes import Recipe
 from rapidsrec.stack.decision import Scored
 from rapidsrec.stack.matrix import FeatureMatrix, feature_matrix, fit_families
-from rapidsrec.stack.stacker import predict, train_booster
+from rapidsrec.stack.stacker import fit_calibrated, predict
 
 EVEN_ODDS = 0.5
 
@@ -54,17 +54,16 @@ class ByPair:
     def scores(self, graph: Graph, pairs: Pairs, new: Array, context: FitContext) -> Array:
         xp, stages, settings = self.xp, context.stages, self.recipe.stacker
         features = self._fold_features(graph.content, context)
-        seen, judged = xp.flatnonzero(~(self.judged | self.matched)), xp.flatnonzero(self.judged)
-        with stages.stage("stacker fit", settings.trees, "trees", ends_early=True) as advance:
-            watched = features.rows(judged), self.labels[judged]
-            booster = train_booster(
-                features.rows(seen), self.labels[seen], settings, context.seed, advance, watched
-            )
-        parts = [predict([booster], features, self.held_out, stages)]
+        seen, watched = (
+            (features.rows(xp.flatnonzero(rows)), self.labels[rows])
+            for rows in (~(self.judged | self.matched), self.judged)
+        )
+        scorer = fit_calibrated(seen, watched, settings, context.seed, stages)
+        parts = [predict(scorer, features, self.held_out, stages)]
         if len(new):
             with stages.about("candidates"):
                 features = self._features(graph, Pairs(pairs.users[new], pairs.items[new]), context)
-                parts.append(predict([booster], features, xp.arange(len(new)), stages))
+                parts.append(predict(scorer, features, xp.arange(len(new)), stages))
         return xp.concatenate(parts)
 
     def judge(self, scores: Array) -> tuple[Scored, dict[str, Any]]:

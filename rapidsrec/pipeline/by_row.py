@@ -32,12 +32,12 @@ class ByRow:
         fitted = fit_families(recipe.features, reduced, context)
         with stages.about("validation"):
             features = feature_matrix(fitted, reduced, split.pairs, stages)
-        boosters, out_of_fold = fit_out_of_fold(
+        scorer, out_of_fold = fit_out_of_fold(
             features, split.labels, recipe.stacker, context.seed, stages
         )
         with stages.about("candidates"):  # known positives take part in the ranks
             features = feature_matrix(fitted, graph, replace(pairs, comparable=True), stages)
-        return graph.backend.xp.concatenate([out_of_fold, predict(boosters, features, new, stages)])
+        return graph.backend.xp.concatenate([out_of_fold, predict(scorer, features, new, stages)])
 
     def judge(self, scores: Array) -> tuple[Scored, dict[str, Any]]:
         graph, pairs, labels = self.split.graph, self.split.pairs, self.split.labels

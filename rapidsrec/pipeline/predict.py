@@ -66,13 +66,12 @@ def _with_topics(graph: Graph, recipe: Recipe, stages: Stages) -> Graph:
     return replace(graph, content=topics)
 
 
-def _estimates(rows: Scored, predicted: Array, share: float) -> dict[str, Any]:
-    new = ~rows.positive
-    expected_of_new = classification(rows.probabilities[new], predicted[new])  # type: ignore[index]
+def _estimates(chances: Array, known: Array, predicted: Array, share: float) -> dict[str, Any]:
+    expected_of_new = classification(chances[~known], predicted[~known])
     return {
-        "known_pairs": {"rows": int(rows.positive.sum())},
-        "new_pairs": {"rows": int(new.sum()), "share": share} | expected_of_new,
-        "all_pairs": classification(rows.probabilities, predicted),
+        "known_pairs": {"rows": int(known.sum())},
+        "new_pairs": {"rows": int((~known).sum()), "share": share} | expected_of_new,
+        "all_pairs": classification(chances, predicted),
     }
 
 
@@ -117,5 +116,5 @@ def predict_course(
             "decision": cut | {"predicted_positives": int(predicted.sum())},
         }
         if training.calibrated:
-            metrics["estimates"] = _estimates(rows, predicted, share)
+            metrics["estimates"] = _estimates(rows.probabilities, rows.positive, predicted, share)
     return Predictions(rows.scores, rows.probabilities, predicted, metrics)

@@ -16,7 +16,10 @@ from rapidsrec.progress import Stages
 from rapidsrec.settings import Settings, within
 from rapidsrec.stack.matrix import FeatureMatrix
 
-ROWS_PER_BATCH = {"cpu": 1 << 15, "cuda": 1 << 19}
+ROWS_PER_BATCH = {"cpu": 1 << 13, "cuda": 1 << 19}
+
+Labelled = tuple[Array, Array]  # rows and labels
+Scorer = Callable[[Array], Array]  # from rows to probabilities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,7 @@ class StackerSettings(Settings):
     folds: int = within(2, 20, default=5)  # with a split by row
     trees: int = within(1, 100_000, default=400)
     patience: int = within(1, 100_000, default=30)  # with a split by pair
+    network_steps: int = within(0, 1_000_000, default=0)  # at most; with a split by pair
     learning_rate: float = within(1e-4, 1, default=0.05)
     max_depth: int = within(1, 16, default=5)
     min_child_weight: float = within(0, 1e6, default=2.0)
@@ -73,18 +77,19 @@ def assign_folds(labels: Array, folds: int, seed: int) -> Array:
     return fold_of
 
 
-def train_booster(
+def _train_booster(
     rows: Array,
     labels: Array,
     settings: StackerSettings,
     seed: int,
     advance: Callable[[int], object],
-    watched: tuple[Array, Array] | None = None,
+    watched: Labelled | None = None,
 ) -> xgboost.Booster:
     """With `watched` rows and labels, weigh the classes equally and stop where their loss does."""
     device = backend_of(rows).name
     parameters = vars(settings) | {"objective": "binary:logistic", "device": device, "seed": seed}
-    del parameters["folds"], parameters["trees"], parameters["patience"]
+    for ours in ("folds", "trees", "patience", "network_steps"):
+        del parameters[ours]
     data = xgboost.QuantileDMatrix(rows, labels.astype(np.float32), max_bin=settings.max_bin)
     callbacks: list[xgboost.callback.TrainingCallback] = [_Progress(advance)]
     evals = []
@@ -103,8 +108,8 @@ def train_booster(
 
 def fit_out_of_fold(
     features: FeatureMatrix, labels: Array, settings: StackerSettings, seed: int, stages: Stages
-) -> tuple[list[xgboost.Booster], Array]:
-    """The folds' models, and each row's score from the model that did not see it."""
+) -> tuple[Scorer, Array]:
+    """The mean of a model per fold, and each row's score from the model that did not see it."""
     backend = backend_of(labels)
     xp, boosters = backend.xp, []
     out_of_fold = xp.empty(len(labels), dtype=np.float32)
@@ -112,24 +117,46 @@ def fit_out_of_fold(
         fold_of = assign_folds(labels, settings.folds, seed)
         for fold in range(settings.folds):
             seen, held = xp.flatnonzero(fold_of != fold), xp.flatnonzero(fold_of == fold)
-            booster = train_booster(
+            booster = _train_booster(
                 features.rows(seen), labels[seen], settings, seed + fold, advance
             )
             out_of_fold[held] = booster.inplace_predict(features.rows(held))
             boosters.append(booster)
-    return boosters, out_of_fold
+    return lambda rows: sum(b.inplace_predict(rows) for b in boosters) / len(boosters), out_of_fold
 
 
-def predict(
-    boosters: list[xgboost.Booster], features: FeatureMatrix, which: Array, stages: Stages
-) -> Array:
-    """The models' mean probability for the rows `which`."""
+def fit_calibrated(
+    seen: Labelled, watched: Labelled, settings: StackerSettings, seed: int, stages: Stages
+) -> Scorer:
+    """Trees stopped on the watched rows, averaged with a network if that lowers their loss."""
+    xp = backend_of(seen[0]).xp
+    with stages.stage("stacker fit", settings.trees, "trees", ends_early=True) as advance:
+        booster = _train_booster(*seen, settings, seed, advance, watched)
+
+    def trees(rows: Array) -> Array:
+        return booster.inplace_predict(rows, predict_type="margin")
+
+    def loss(log_odds: Callable[[Array], Array]) -> float:
+        return float(xp.logaddexp(0, xp.where(watched[1], -1, 1) * log_odds(watched[0])).mean())
+
+    chosen: Callable[[Array], Array] = trees
+    if settings.network_steps:
+        from rapidsrec.stack.network import step_count, train_network  # `fast` needs no PyTorch
+
+        steps = step_count(len(seen[1]), settings.network_steps)
+        with stages.stage("network fit", steps, "steps") as advance:
+            network = train_network(*seen, steps, seed, advance)
+            chosen = min(trees, lambda rows: (trees(rows) + network(rows)) / 2, key=loss)
+    return lambda rows: 1 / (1 + xp.exp(-chosen(rows).astype(np.float64)))
+
+
+def predict(scorer: Scorer, features: FeatureMatrix, which: Array, stages: Stages) -> Array:
+    """The scores of the rows `which`."""
     backend = backend_of(which)
-    total, batch = backend.xp.zeros(len(which), dtype=np.float32), ROWS_PER_BATCH[backend.name]
+    scores, batch = backend.xp.empty(len(which), dtype=np.float32), ROWS_PER_BATCH[backend.name]
     with stages.stage("scoring", len(which), "pairs") as advance:
         for first in range(0, len(which), batch):
             rows = features.rows(which[first : first + batch])
-            for booster in boosters:
-                total[first : first + batch] += booster.inplace_predict(rows)
+            scores[first : first + batch] = scorer(rows)
             advance(len(rows))
-    return total / np.float32(len(boosters))
+    return scores
