@@ -82,7 +82,7 @@ def embed(
     backend, described = choose_backend(device)
     stages = Stages(backend, quiet=quiet)
     stages.say(f"device: {described}")
-    with stages.stage("read", edges.stat().st_size, "B"):
+    with stages.stage("read", edges.stat().st_size if edges.is_file() else 0, "B"):
         parsed = read_edges(
             edges, backend, stages.say, directed=directed, weighted=config.weighted, header=header
         )
