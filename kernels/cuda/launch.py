@@ -8,12 +8,16 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from numba import cuda
 
 from .. import SOURCE_DIGEST, Array
 
 BLOCK_THREADS = 128
+
+# At its first compilation numba-cuda 0.30 looks up this alias, which NumPy 2.5 removed.
+vars(np).setdefault("row_stack", np.vstack)
 
 
 def one_item_per_thread(body: Callable[..., None]) -> Callable[..., None]:
