@@ -40,13 +40,13 @@ def best_threshold(labels: Array, scores: Array) -> float:
 
 
 def auc(labels: Array, scores: Array) -> float | None:
-    """The area under the ROC curve, with ties counted half; None with only one class."""
+    """The area under the ROC curve, with ties counted half; None without both classes."""
+    if labels.all() or not labels.any():
+        return None
     _, marked, hits = _cuts(labels, scores)
     misses = marked - hits
-    if (area := int(hits[-1]) * int(misses[-1])) == 0:
-        return None
     doubled = ((misses[1:] - misses[:-1]) * (hits[1:] + hits[:-1])).sum() + misses[0] * hits[0]
-    return float(doubled) / (2 * area)
+    return float(doubled) / (2 * int(hits[-1]) * int(misses[-1]))
 
 
 def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, 
         "precision": _wilson(hits, marked),
         "recall": _wilson(hits, true),
     }
-    area = auc(labels, scores) if count else None
+    area = auc(labels, scores)
     if area is not None:  # Hanley and McNeil, 1982
         false = count - true
         variance = (

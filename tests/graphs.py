@@ -5,6 +5,7 @@ import numpy as np
 from rapidsrec.backend import to_host
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.tables import padded_width, random_table
 
 
 def csr(backend, matrix):
@@ -22,6 +23,14 @@ def dense(matrix):
 
 def untiled(table):
     return np.concatenate(list(to_host(table)), axis=1)
+
+
+def random_rows(backend, nodes, dim, seed, tiled):
+    """A random table in the device's tiles, or as one tile."""
+    table = random_table(backend, nodes, dim, 1.0, seed)
+    if tiled:
+        return table
+    return backend.xp.asarray(untiled(table)[None, :, : padded_width(dim)].copy())
 
 
 class Toy:

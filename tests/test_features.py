@@ -8,8 +8,7 @@ from scipy.stats import rankdata
 
 from rapidsrec.backend import to_host
 from rapidsrec.features import family
-from rapidsrec.ops.tables import random_table
-from tests.graphs import Toy, untiled
+from tests.graphs import Toy, random_rows, untiled
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def four_columns(toy, name, scores):
 
 
 def embedding(toy, dim, tiled):
-    table = random_table(toy.graph.backend, toy.graph.node_count, dim, 1.0, dim, tiled=tiled)
+    table = random_rows(toy.graph.backend, toy.graph.node_count, dim, dim, tiled)
     rows = untiled(table)[:, :dim].astype(float)
     return table, rows[toy.users], rows[toy.items + len(toy.R)]
 

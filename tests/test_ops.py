@@ -12,7 +12,7 @@ from rapidsrec.metrics import auc, best_threshold, classification
 from rapidsrec.ops import neighbours, paths, tables
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.ranks import ranks
-from tests.graphs import Toy, csr, dense, untiled
+from tests.graphs import Toy, csr, dense, random_rows, untiled
 
 SCORES = st.one_of(st.sampled_from([0.0, -0.0, 1.0, -1.0]), st.floats(width=32, allow_nan=False))
 
@@ -38,7 +38,7 @@ def test_union_graph(backend, choice):
 def test_table_products(backend, dim, tiled):
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(20, 20)) * (rng.random((20, 20)) < np.linspace(0, 1, 20)[:, None])
-    table = tables.random_table(backend, 20, dim, 1.0, 0, tiled=tiled)
+    table = random_rows(backend, 20, dim, 0, tiled)
     rows = untiled(table)
     product = tables.sparse_product(csr(backend, matrix), table)
     np.testing.assert_allclose(untiled(product), matrix @ rows, atol=1e-5)

@@ -42,7 +42,7 @@ def test_both_devices_draw_the_same_batch_and_table(cpu, cuda):
     batches = [ranking_batch(Toy(b).graph.reads, 20, 3, seed=4) for b in (cpu, cuda)]
     for on_cpu, on_cuda in zip(*batches, strict=True):
         np.testing.assert_array_equal(on_cpu, to_host(on_cuda))
-    on_cpu, on_cuda = (untiled(random_table(b, 9, 150, 0.5, 7, tiled=True)) for b in (cpu, cuda))
+    on_cpu, on_cuda = (untiled(random_table(b, 9, 150, 0.5, 7)) for b in (cpu, cuda))
     np.testing.assert_array_equal(on_cpu[:, :150], on_cuda[:, :150])
     assert np.abs(on_cpu[:, :150]).mean() == pytest.approx(0.25, abs=0.02)
     assert not on_cpu[:, 150:].any()

@@ -12,7 +12,7 @@ fit = learn_nothing
 
 # Hops of smoothing at the user, and at the item.
 HOPS = ((1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1), (3, 2), (4, 2))
-_LEVELS = 5
+_LEVELS = 1 + max(map(max, HOPS))
 
 
 def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

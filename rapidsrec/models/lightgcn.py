@@ -73,13 +73,13 @@ class LightGCN(torch.nn.Module):
         self.adjacency, self.layers = adjacency.symmetrically_normalised(), settings.layers
         backend, nodes = adjacency.backend, adjacency.shape[0]
         bound = INITIAL_NORM * (3 / settings.dim) ** 0.5
-        table = random_table(backend, nodes, settings.dim, bound, seed, tiled=True)
+        table = random_table(backend, nodes, settings.dim, bound, seed)
         self.embedding = torch.nn.Parameter(to_tensor(table))
         self.content: torch.Tensor | None = None
         self.projection: torch.nn.Parameter | None = None
         if features is not None:
             count = features.shape[1]
-            projection = random_table(backend, count, settings.dim, bound, seed + 1, tiled=True)
+            projection = random_table(backend, count, settings.dim, bound, seed + 1)
             self.projection = torch.nn.Parameter(to_tensor(projection))
             # Propagation is linear, so the few feature columns need it only once.
             padded = backend.table(1, nodes, ROW_MULTIPLE)

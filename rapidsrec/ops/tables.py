@@ -23,11 +23,9 @@ def copy_table(table: Array) -> Array:
     return copy
 
 
-def random_table(
-    backend: Backend, nodes: int, dim: int, bound: float, seed: int, *, tiled: bool
-) -> Array:
+def random_table(backend: Backend, nodes: int, dim: int, bound: float, seed: int) -> Array:
     """(tiles, nodes, width), uniform on [-bound, bound) in the first `dim` columns."""
-    width = min(padded_width(dim), backend.kernels.TILE_WIDTH) if tiled else padded_width(dim)
+    width = min(padded_width(dim), backend.kernels.TILE_WIDTH)
     table = backend.table(-(-dim // width), nodes, width)
     backend.launch(fill_uniform, nodes, dim, bound, seed, table)
     return table

@@ -53,5 +53,5 @@ def evaluate(predictions: str | Path, labels: str | Path) -> dict[str, float | N
         scores = same_length(source / SCORES, _read_scores(source / SCORES))
         new = scores < 1
         metrics["auc"] = auc(truth, scores)
-        metrics["auc_new"] = auc(truth[new], scores[new]) if new.any() else None
+        metrics["auc_new"] = auc(truth[new], scores[new])
     return metrics
