@@ -3,14 +3,21 @@ OUT ?= out
 ARGS ?=
 # With an NVIDIA driver, install the GPU dependencies. GPU=1 or GPU= overrides this.
 GPU ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1)
+# The extra for a GPU. GPU_EXTRA=cuda leaves RAPIDS out.
+GPU_EXTRA ?= rapids
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 CPU_TORCH := --retries 0 --timeout 10 --index-url https://download.pytorch.org/whl/cpu
+COMMA := ,
 DEMO := build/demo
-INSTALLED := .venv/.installed$(if $(GPU),-cuda)
+INSTALLED := .venv/.installed$(if $(GPU),-$(GPU_EXTRA))
+WHEELS := build/rapids-wheels
+COMPOSE = DATA="$(shell realpath -m "$(or $(DATA),build/no-data)")" OUT="$(shell realpath -m "$(OUT)")" \
+	HOST_IDS="$(shell id -u | sed 's/^0$$/1000/'):$(shell id -g | sed 's/^0$$/1000/')" \
+	docker compose --file docker/compose.yaml run --build --rm
 
-.PHONY: install run test lint bench gpu-check
+.PHONY: install run test lint bench gpu-check docker-run docker-bench docker-folders docker-lock
 
 install: $(INSTALLED)
 
@@ -18,7 +25,7 @@ run: $(INSTALLED) $(if $(DATA),,$(DEMO).labels.txt)
 	$(BIN)/rapidsrec run "$(or $(DATA),$(DEMO))" --out "$(OUT)" $(ARGS)
 	$(if $(DATA),,$(BIN)/rapidsrec evaluate "$(OUT)" --labels $(DEMO).labels.txt)
 
-test: .venv/.dev
+test: .venv/.dev $(WHEELS)
 	$(BIN)/python -m pytest -q $(ARGS)
 
 # mypy cannot follow the mapping from kernels/ to its installed name, so it gets a link.
@@ -28,24 +35,47 @@ lint: .venv/.dev
 	mkdir -p build/typed && ln -sfn ../../kernels build/typed/rapidsrec_kernels
 	MYPYPATH=build/typed $(BIN)/mypy -p rapidsrec -p rapidsrec_kernels -p bench
 
-bench: .venv/.dev
+bench: .venv/.bench
 	$(BIN)/python -m bench $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 gpu-check: .venv/.dev
-	$(BIN)/python -c "from rapidsrec.backend import choose_backend as c; print(c('cuda')[1])"
+	$(BIN)/rapidsrec doctor --device cuda
 	$(BIN)/python -m pytest -q
 	$(BIN)/python -m bench --device cuda $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+docker-run: docker-folders
+	$(if $(DATA),,$(error give DATA=DIR, the folder with your files))
+	$(COMPOSE) rapidsrec run /data --out /out $(ARGS)
+
+docker-bench: docker-folders
+	$(COMPOSE) bench $(if $(DATA),--data /data) --out /out/bench $(ARGS)
+
+# Made here, or Docker would make them as root. The container never runs as root.
+docker-folders:
+	mkdir -p "$(OUT)" build/no-data
+	test "$$(id -u)" != 0 || chown 1000:1000 "$(OUT)"
+
+docker-lock:
+	uv pip compile pyproject.toml --extra rapids --extra bench --constraint constraints.txt \
+		--python-version 3.12 --python-platform x86_64-manylinux_2_39 --no-header --no-annotate \
+		--quiet --output-file docker/requirements.lock
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so with no GPU try the CPU build first.
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(if $(GPU),,$(PIP) --no-deps $(CPU_TORCH) torch 2>/dev/null || echo "using PyPI's PyTorch")
-	$(PIP) --editable ".$(if $(GPU),[cuda])"
+	$(PIP) --editable ".$(if $(GPU),[$(GPU_EXTRA)])"
 	touch $@
 
-.venv/.dev: $(INSTALLED)
-	$(PIP) --editable ".[dev]"
+.venv/.dev .venv/.bench: $(INSTALLED)
+	$(PIP) --editable ".[$(subst .venv/.,,$@)$(if $(GPU),$(COMMA)$(GPU_EXTRA))]"
 	touch $@
+
+# Never installed: the tests bind our calls to the signatures in their source.
+$(WHEELS): | $(INSTALLED)
+	$(BIN)/python -m pip download --quiet --no-deps --dest $@.part \
+		$(foreach name,cudf-cu13 cuml-cu13 pylibcugraph-cu13 rmm-cu13 dask-cuda,"$(name)==26.10.*")
+	mv $@.part $@
 
 $(DEMO).labels.txt: | $(INSTALLED)
 	rm -rf $(DEMO)

@@ -1,64 +1,99 @@
-"""python -m bench [PART ...] [--data DIR] [--device D] [--json FILE]; exits 1 on a miss."""
+"""python -m bench [PART ...] [--full] [--data DIR] [--out DIR]; exits 1 on a miss."""
 
 import argparse
-import json
+import platform
 import tempfile
-from dataclasses import asdict
+from contextlib import nullcontext
 from pathlib import Path
 
-from bench.families import families
+import rapidsrec
+from bench.experiments import alternatives, families
 from bench.harness import Bench
-from bench.job import job
+from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
 from bench.propagation import propagation
-from bench.skipgram import blogcatalog, skipgram
+from bench.ranking import citeulike, gowalla, latency, recommend
+from bench.results import Row, Timing, compare, write_results
+from bench.scale import scale, shapes
+from bench.skipgram import blogcatalog, quality, skipgram
+from bench.stacking import stacking
 from bench.walks import walks
-from rapidsrec.backend import choose_backend
 from rapidsrec.data.course import TRAIN
-from rapidsrec.data.generate import generate_course
-from rapidsrec.errors import RapidsrecError
+from rapidsrec.data.generate import generate_like_course
+from rapidsrec.files import prepare_file
+from rapidsrec.runtime import open_stages
 from rapidsrec.settings import check_known
+from rapidsrec.versions import installed_versions
 
-PARTS = {
-    part.__name__: part
-    for part in (job, walks, lightgcn, propagation, skipgram, blogcatalog, families)
-}
+QUICK = (walks, skipgram, lightgcn, propagation, stacking, recommend, startup)
+FULL = (*QUICK, job, families, cluster, latency)
+ON_REQUEST = (quality, blogcatalog, gowalla, citeulike, alternatives, scale, shapes)
+PARTS = {part.__name__: part for part in (*FULL, *ON_REQUEST)}
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--full", action="store_true", help="whole recipes too, and more repeats")
+    parser.add_argument("--data", type=Path, help="a course folder, or the folder of the real sets")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--engine", default="auto")
+    parser.add_argument(
+        "--out", type=Path, default=Path("out/bench"), help="for results.json and .svg"
+    )
+    parser.add_argument("--json", type=Path, help="another name for results.json")
+    parser.add_argument("--profile", type=Path, metavar="F.json", help="write a trace for Perfetto")
+    parser.add_argument(
+        "--compare", type=Path, nargs=2, metavar=("OLD", "NEW"), help="two result files"
+    )
+    return parser.parse_args()
 
 
 def _subject(data: Path | None, scratch: Path) -> Path:
     if data is None:
-        generate_course(scratch / "generated", users=2000, items=20_000, reads=200_000)
+        generate_like_course(scratch / "generated")
         return scratch / "generated"
-    return data.resolve() if (data / TRAIN).exists() else data / "course"
+    return (
+        data.resolve()
+        if (data / TRAIN).exists() or not (data / "course").is_dir()
+        else data / "course"
+    )
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--data", type=Path, help="a course folder, or the folder of the real sets")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--json", type=Path, help="also write the rows here")
-    options = parser.parse_args()
+    options = _options()
+    if options.compare:
+        print(*compare(*options.compare), sep="\n")
+        return 0
     check_known("part", options.parts, PARTS)
-    backend, described = choose_backend(options.device)
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
+    prepare_file(path := options.json or options.out / "results.json", (".json",))
+    stages, results = open_stages(options.device, options.engine, quiet=False), list[Row | Timing]()
+    stages.quiet = True
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        rapidsrec.profile(options.profile) if options.profile else nullcontext(),
+    ):
         subject = _subject(options.data, Path(scratch))
-        print(f"device: {described}\ndata: {subject.name}", flush=True)
-        bench = Bench(backend, subject.parent, subject, Path(scratch))
-        for name in options.parts or PARTS:
-            for row in PARTS[name](bench):
-                print(row, flush=True)
-                rows.append(row)
-            backend.release_memory()
-    if options.json:
-        results = {"device": described, "rows": list(map(asdict, rows))}
-        options.json.write_text(json.dumps(results, indent=2) + "\n")
-    return int(any(row.missed for row in rows))
+        bench = Bench(stages, subject.parent, subject, Path(scratch), options.full)
+        limits = ", ".join(f"{name} {rate / 1e9:.0f} G/s" for name, rate in bench.limits.items())
+        print(f"data: {subject.name}\nmeasured limits: {limits}", flush=True)
+        about = bench.where | {
+            "data": subject.name,
+            "limits": bench.limits,
+            "machine": platform.platform(),
+        }
+        for part in [PARTS[name] for name in options.parts] or (FULL if options.full else QUICK):
+            for result in part(bench):
+                print(result, flush=True)
+                results.append(result)
+            stages.backend.release_memory()
+            write_results(path, about | {"versions": installed_versions()}, results)
+    print(f"wrote {path} and {path.with_suffix('.svg').name}")
+    return int(any(isinstance(row, Row) and row.missed for row in results))
 
 
 if __name__ == "__main__":
     try:
         raise SystemExit(main())
-    except RapidsrecError as error:
+    except rapidsrec.RapidsrecError as error:
         raise SystemExit(f"bench: error: {error}") from None

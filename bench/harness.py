@@ -1,65 +1,101 @@
-"""What the benchmarks share: their inputs, timing, and the rows that they report."""
+"""What the benchmarks share: their inputs, the machine's limits, and timing."""
 
+import json
+import shutil
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import scipy.sparse
+import torch
 
+from bench.results import SPEED_UP, Results, Row, Timing
 from rapidsrec.backend import Backend, to_host
+from rapidsrec.cache import StageCache
 from rapidsrec.data.course import Course, find_files, read_course
+from rapidsrec.data.generate import generate_course
+from rapidsrec.data.graph import Pairs
 from rapidsrec.data.split import Validation, ValidationSettings, split_by_row
-from rapidsrec.ops.csr import Csr
+from rapidsrec.memory import GIB
+from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.csr import Csr, pair_keys
+from rapidsrec.pipeline import METRICS
+from rapidsrec.progress import Stages
+from rapidsrec.runtime import Runtime
 from rapidsrec_kernels.cpu.launch import THREADS
 
 Result = TypeVar("Result")
 
+# A process inherits its parent's peak memory, so a small one in between starts the job.
+_STARTER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
 
 @dataclass(frozen=True)
-class Row:
-    """One measured figure. `value` is None when a peer or a data set is missing."""
+class Job:
+    """One `rapidsrec run`, from start to exit."""
 
-    name: str
-    value: float | None
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def missed(self) -> bool:
-        return self.value is not None and not (
-            (self.at_least is None or self.value >= self.at_least)
-            and (self.at_most is None or self.value <= self.at_most)
-        )
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return f"{self.name:<72}   missing"
-        bounds = ((">=", self.at_least), ("<=", self.at_most))
-        target = "".join(f"  {sign} {bound:g}" for sign, bound in bounds if bound is not None)
-        verdict = "  MISSED" if self.missed else "  met" if target else ""
-        return f"{self.name:<72}{self.value:>10.5g}{target}{verdict}"
+    seconds: float
+    peak_gib: float
+    out: Path
+    stages: dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Bench:
-    backend: Backend
+    stages: Stages
     data: Path  # the folder of all sets
     subject: Path  # the course folder on which single stages are timed
     scratch: Path
+    full: bool
+    peer_rates: dict[str, float] = field(default_factory=dict)  # the fastest peer's, by stage
+
+    @property
+    def backend(self) -> Backend:
+        return self.stages.backend
+
+    @property
+    def where(self) -> dict[str, Any]:
+        return {"device": self.backend.name, "engine": self.stages.engine.name}
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return Runtime(self.stages, StageCache(None, self.stages))
 
     @cached_property
     def course(self) -> Course:
-        return read_course(find_files(self.subject), self.backend, print)
+        return read_course(find_files(self.subject), self.stages)
+
+    @cached_property
+    def candidates(self) -> Pairs:
+        items = self.course.graph.item_count
+        return Pairs.from_keys(
+            distinct(pair_keys(*self.course.nodes(self.course.candidates[0]), items)), items
+        )
+
+    def split(self, course: Course) -> Validation:
+        return split_by_row(
+            course.graph, course.train_keys, ValidationSettings(), self.stages.engine
+        )
 
     @cached_property
     def validation(self) -> Validation:
-        return split_by_row(self.course.graph, self.course.train_keys, ValidationSettings())
+        return self.split(self.course)
+
+    def generated(self, name: str, **sizes: Any) -> Path:
+        if not (self.scratch / name).exists():
+            generate_course(self.scratch / name, **sizes)
+        return self.scratch / name
 
     def sets(self) -> list[Path]:
         """The course folders for whole jobs, present or not."""
@@ -84,10 +120,100 @@ class Bench:
         self.backend.synchronize()
         return time.perf_counter() - started, result
 
-    def median_seconds(self, work: Callable[[], object], repeats: int = 5) -> float:
-        """After one call that is not timed, so that nothing is still to compile."""
-        work()
-        return statistics.median(self.timed(work)[0] for _ in range(repeats))
+    def seconds(self, work: Callable[[], object], repeats: int = 3) -> list[float]:
+        """Of a first call, then of the repeats. The full mode makes two more."""
+        return [self.timed(work)[0] for _ in range(1 + repeats + 2 * self.full)]
+
+    def median_seconds(self, work: Callable[[], object], repeats: int = 3) -> float:
+        return statistics.median(self.seconds(work, repeats)[1:])
+
+    @cached_property
+    def limits(self) -> dict[str, float]:
+        """Bytes a second of a large sum of two arrays, and operations of a float32 matrix product."""
+        a, b = torch.ones(2, 1 << 26, device=self.backend.name)
+        square = torch.ones((size := 8192 if self.backend.on_gpu else 2048, size), device=a.device)
+        return {
+            "bandwidth": 3 * a.nbytes / min(self.seconds(lambda: a.add_(b))),
+            "arithmetic": 2 * size**3 / min(self.seconds(lambda: square @ square)),
+        }
+
+    def measure(
+        self,
+        name: str,
+        work: Callable[[], object],
+        amount: int,
+        unit: str,
+        moved: float,
+        operations: float = 0,
+        repeats: int = 3,
+    ) -> Timing:
+        """`moved` counts the bytes that the stage reads and writes, whether a cache has them or not."""
+        limits, meter = self.limits, Stages(self.backend, quiet=True)
+        with meter.stage(name, amount, unit):
+            first, *times = self.seconds(work, repeats)
+        median, record = statistics.median(times), meter.records[name]
+        shares = {
+            "bandwidth": moved / limits["bandwidth"],
+            "arithmetic": operations / limits["arithmetic"],
+        }
+        limit = max(shares, key=shares.__getitem__)
+        peaks = record.peak_host_bytes, record.peak_gpu_bytes
+        return Timing(
+            name,
+            median,
+            min(times),
+            max(times),
+            first,
+            amount,
+            unit,
+            *peaks,
+            limit,
+            shares[limit] / median,
+        )
+
+    def against(
+        self, ours: Timing, rates: dict[str, float | None], target: float | None
+    ) -> Results:
+        """Rows for the peers' rates, in our unit, and for our speed-up over the fastest."""
+        for peer, rate in rates.items():
+            yield Row(f"{ours.name}, {peer}: {ours.unit}/s", rate)
+        if present := [rate for rate in rates.values() if rate]:
+            self.peer_rates[ours.name] = max(present)
+            yield Row(ours.name + SPEED_UP, ours.rate / max(present), target)
+
+    def command(self, *words: object, env: dict[str, str] | None = None) -> tuple[float, float]:
+        """Seconds and peak resident GiB of Python with these arguments."""
+        command = list(map(str, [sys.executable, "-c", _STARTER, sys.executable, *words]))
+        seconds, printed = self.timed(lambda: subprocess.check_output(command, env=env))
+        return seconds, int(printed.split()[-1]) * 1024 / GIB
+
+    def run(
+        self, folder: Path, recipe: str, *options: object, env: dict[str, str] | None = None
+    ) -> Job:
+        """Through the command line, with an empty stage cache."""
+        shutil.rmtree(out := self.out(folder, recipe), ignore_errors=True)
+        words = [
+            "-m",
+            "rapidsrec",
+            "run",
+            folder,
+            "--out",
+            out,
+            "--recipe",
+            recipe,
+            "--share",
+            0.5,
+            "--quiet",
+        ]
+        seconds, peak = self.command(
+            *words, *(f"--{k}={v}" for k, v in self.where.items()), *options, env=env
+        )
+        return Job(
+            seconds,
+            peak,
+            out,
+            {s["name"]: s for s in json.loads((out / METRICS).read_text())["stages"]},
+        )
 
 
 def installed(module: str) -> bool:

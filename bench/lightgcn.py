@@ -2,22 +2,28 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
-from bench.harness import Bench, Row, installed
-from rapidsrec.models.lightgcn import LightGCNSettings, Trainer, ranking_loss
+from bench.harness import Bench, installed
+from bench.results import Results, Row
+from rapidsrec.models.factors import LightGCNSettings
+from rapidsrec.models.lightgcn import LightGCN
+from rapidsrec.models.trainer import Trainer, ranking_loss
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.ops.sampling import ranking_batch
 
 
-def _pyg_seconds(bench: Bench, settings: LightGCNSettings) -> float:
-    """At its fastest: a CSR matrix normalised once, fused Adam, and a batch drawn beforehand."""
-    from torch_geometric.nn import LightGCN
+def _pyg(bench: Bench, settings: LightGCNSettings) -> tuple[float, float]:
+    """At its fastest: a CSR matrix normalised once, fused Adam, and a batch drawn beforehand.
+
+    Returns a step's seconds, and how far its vectors are from ours on the same weights.
+    """
+    from torch_geometric import nn
 
     graph = bench.validation.graph
-    matrix = graph.union().symmetrically_normalised()
+    matrix = graph.normalised_union
     with warnings.catch_warnings(action="ignore"):
         adjacency = torch.sparse_csr_tensor(
             to_tensor(matrix.indptr),
@@ -25,7 +31,7 @@ def _pyg_seconds(bench: Bench, settings: LightGCNSettings) -> float:
             to_tensor(matrix.data),
             matrix.shape,
         )
-    model = LightGCN(graph.node_count, settings.dim, settings.layers, normalize=False)
+    model = nn.LightGCN(graph.node_count, settings.dim, settings.layers, normalize=False)
     optimizer = torch.optim.Adam(model.to(bench.backend.name).parameters(), fused=True)
     users, items = map(to_tensor, ranking_batch(graph.reads, settings.batch, settings.negatives, 0))
     nodes = torch.cat([users[:, None], items + graph.user_count], dim=1)
@@ -37,15 +43,30 @@ def _pyg_seconds(bench: Bench, settings: LightGCNSettings) -> float:
         optimizer.step()
         optimizer.zero_grad()
 
-    return bench.median_seconds(step)
+    ours = LightGCN(graph, replace(settings, degree_features=False), 1)
+    with torch.no_grad():
+        model.embedding.weight.copy_(torch.cat(list(ours.embedding), dim=1))
+        difference = (model.get_embedding(adjacency) - torch.cat(list(ours()), dim=1)).abs().max()
+    return bench.median_seconds(step, 2), float(difference)
 
 
-def lightgcn(bench: Bench) -> Iterator[Row]:
-    settings, numbers = LightGCNSettings(), itertools.count()
-    trainer = Trainer(bench.validation.graph, settings, seed=1)
-    ours = bench.median_seconds(lambda: trainer.step(next(numbers)))
-    yield Row("LightGCN step, ours: seconds", ours)
-    theirs = _pyg_seconds(bench, settings) if installed("torch_geometric") else None
-    yield Row("LightGCN step, PyG: seconds", theirs)
-    if theirs is not None:
-        yield Row("LightGCN step: speed-up", theirs / ours, bench.on_cpu(5) or 2)
+def lightgcn(bench: Bench) -> Results:
+    settings, numbers, graph = LightGCNSettings(), itertools.count(), bench.validation.graph
+    trainer = Trainer(LightGCN(graph, settings, 1), graph, settings, 1)
+    pairs = min(settings.batch, graph.reads.nnz) * (1 + settings.negatives)
+    gathered = settings.dim * (2 * settings.layers * graph.normalised_union.nnz + 4 * pairs)
+    moved = 4 * gathered + 16 * settings.table_bytes(graph)
+    yield (
+        ours := bench.measure(
+            "LightGCN",
+            lambda: trainer.step(next(numbers)),
+            1,
+            "steps",
+            moved,
+            2 * gathered,
+            repeats=5,
+        )
+    )
+    seconds, difference = _pyg(bench, settings) if installed("torch_geometric") else (None, None)
+    yield from bench.against(ours, {"PyG": seconds and 1 / seconds}, bench.on_cpu(6) or 3)
+    yield Row("LightGCN: largest difference from the peer", difference, at_most=1e-6)

@@ -1,40 +1,78 @@
-"""Undirected propagation, `R C^k` for k up to 4, read at the candidates, against SciPy."""
+"""Undirected propagation, `R C^k` for k up to 4, read at the candidates, against SciPy and CuPy."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from bench.harness import Bench, Row, on_every_core, to_scipy
-from rapidsrec.backend import to_host
+from bench.harness import Bench, on_every_core, to_scipy
+from bench.results import Results, Row
+from rapidsrec.backend import Array, to_host
 from rapidsrec.data.graph import Pairs
-from rapidsrec.ops.arrays import distinct
-from rapidsrec.ops.paths import read_products
+from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.paths import ExactProducts
 
 HOPS = 4
-PEER_BLOCK = 32
+SCIPY_BLOCK = 32
+CUPY_BLOCK = 512  # a larger sparse product risks CuPy's overflow
 
 
-def propagation(bench: Bench) -> Iterator[Row]:
-    graph = bench.course.graph
-    pairs = Pairs.from_keys(distinct(bench.course.candidate_keys), graph.item_count)
-    reads, links = graph.reads.row_normalised(), graph.undirected_citations.row_normalised()
-    chains = [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
-    read_products(chains, pairs.users[:1], pairs.items[:1])
-    ours, found = bench.timed(lambda: read_products(chains, pairs.users, pairs.items))
-    start, pull = to_scipy(reads), to_scipy(links.T)
-    users, items = to_host(pairs.users), to_host(pairs.items)
-    expected = np.empty((HOPS, len(users)), dtype=np.float32)
+def _scipy(reads: Csr, links: Csr, pairs: Pairs) -> np.ndarray:
+    """Dense blocks of users on every core, which is faster than its sparse-by-sparse product."""
+    start, pull, users, items = (
+        to_scipy(reads),
+        to_scipy(links.T),
+        to_host(pairs.users),
+        to_host(pairs.items),
+    )
+    cells = np.empty((HOPS, len(users)), dtype=np.float32)
 
     def push(first: int) -> None:
-        low, high = np.searchsorted(users, np.array([first, first + PEER_BLOCK], dtype=users.dtype))
-        block = start[first : first + PEER_BLOCK].T.toarray(order="C")
+        low, high = np.searchsorted(users, np.array([first, first + SCIPY_BLOCK], users.dtype))
+        block = start[first : first + SCIPY_BLOCK].T.toarray(order="C")
         for hop in range(HOPS):
             block = pull @ block
-            expected[hop, low:high] = block[items[low:high], users[low:high] - first]
+            cells[hop, low:high] = block[items[low:high], users[low:high] - first]
 
-    theirs, _ = bench.timed(lambda: on_every_core(push, range(0, graph.user_count, PEER_BLOCK)))
-    yield Row("propagation, ours: seconds", ours)
-    yield Row("propagation, SciPy in dense blocks on every core: seconds", theirs)
-    yield Row("propagation: speed-up", theirs / ours, at_least=2)
-    difference = float(np.abs(to_host(found) - expected).max())
-    yield Row("propagation: largest difference", difference, at_most=1e-5)
+    on_every_core(push, range(0, reads.shape[0], SCIPY_BLOCK))
+    return cells
+
+
+def _cupy(reads: Csr, links: Csr, pairs: Pairs) -> Array:
+    from cupyx.scipy.sparse import csr_matrix
+
+    xp = reads.backend.xp
+    start, step = (csr_matrix((m.data, m.indices, m.indptr), shape=m.shape) for m in (reads, links))
+    cells = xp.empty((HOPS, len(pairs)), dtype=np.float32)
+    for first in range(0, reads.shape[0], CUPY_BLOCK):
+        inside = xp.flatnonzero((pairs.users >= first) & (pairs.users < first + CUPY_BLOCK))
+        block = start[first : first + CUPY_BLOCK]
+        for hop in range(HOPS):
+            block = block @ step
+            cells[hop, inside] = block.toarray()[pairs.users[inside] - first, pairs.items[inside]]
+    return cells
+
+
+def propagation(bench: Bench) -> Results:
+    graph, pairs = bench.course.graph, bench.candidates
+    reads, links = graph.reads.row_normalised(), graph.undirected_citations.row_normalised()
+    if not links.nnz:
+        yield Row("propagation: item links", None)
+        return
+
+    def read() -> Array:
+        chains = [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
+        return ExactProducts(chains).read(pairs.users, pairs.items)
+
+    cells = graph.user_count * (links.nnz + graph.item_count) * (HOPS - 2)
+    yield (
+        ours := bench.measure(
+            "propagation", read, len(pairs), "pairs", 4 * cells, 2 * cells, repeats=5
+        )
+    )
+    name, peer = ("CuPy sparse by sparse", _cupy) if bench.backend.on_gpu else ("SciPy", _scipy)
+    theirs = partial(peer, reads, links, pairs)
+    yield from bench.against(
+        ours, {name: len(pairs) / bench.median_seconds(theirs, 2)}, bench.on_cpu(5) or 2
+    )
+    difference = float(np.abs(to_host(read()) - to_host(theirs())).max())
+    yield Row("propagation: largest difference from the peer", difference, at_most=1e-5)

@@ -1,55 +1,88 @@
-"""Walks against fastnode2vec's."""
+"""Walks against fastnode2vec's and cuGraph's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
 
-from bench.harness import Bench, Row, installed, on_every_core, to_scipy
+from bench.harness import Bench, installed, on_every_core, to_scipy
+from bench.results import Results, Row
 from rapidsrec.backend import Array, to_host
+from rapidsrec.engines.rapids import RapidsEngine, why_no_rapids
 from rapidsrec.ops.csr import Csr
-from rapidsrec.ops.walks import random_walks
+from rapidsrec.ops.walks import random_walks, walk_starts
 from rapidsrec_kernels.cpu.launch import THREADS
 
 PER_NODE, LENGTH = 10, 40
-KINDS = {
-    "uniform": (False, 1.0, 1.0),
-    "weighted, p=2": (True, 2.0, 1.0),
-    "p=2, q=0.5": (False, 2.0, 0.5),
+KINDS: dict[str, dict[str, Any]] = {
+    "uniform": {"weighted": False, "p": 1.0, "q": 1.0},
+    "weighted, p=2": {"weighted": True, "p": 2.0, "q": 1.0},
+    "p=2, q=0.5": {"weighted": False, "p": 2.0, "q": 0.5},
 }
+STEP_BYTES = 16  # two row bounds and a neighbour read, and a node written
 
 
-def _peer_seconds(bench: Bench, graph: Csr, weighted: bool, p: float, q: float) -> float:
+def _fastnode2vec(graph: Csr, weighted: bool, p: float, q: float) -> Callable[[Array], np.ndarray]:
     """Its compiled walks, called from compiled code on every core: faster than its own API."""
     from fastnode2vec.graph import _csr_row_cumsum, _random_walk, _random_walk_weighted
 
     @numba.njit(nogil=True)
-    def walk_from(indptr: Array, indices: Array, shares: Array, nodes: Array) -> None:
-        for node in nodes:
+    def walk_from(indptr: Array, indices: Array, shares: Array, walks: Array) -> None:
+        for row in walks:
             if weighted:
-                _random_walk_weighted(indptr, indices, shares, LENGTH, p, q, node)
+                row[:] = _random_walk_weighted(indptr, indices, shares, LENGTH, p, q, row[0])
             else:
-                _random_walk(indptr, indices, LENGTH, p, q, node)
+                row[:] = _random_walk(indptr, indices, LENGTH, p, q, row[0])
 
     matrix = to_scipy(graph)
     shares = _csr_row_cumsum(matrix.indptr, matrix.data / matrix.sum(axis=1)[to_host(graph.rows)])
-    job = partial(walk_from, matrix.indptr, matrix.indices, shares)
-    starts = np.array_split(np.tile(np.arange(graph.shape[0]), PER_NODE), 8 * THREADS)
-    return bench.median_seconds(lambda: on_every_core(job, starts))
 
-
-def walks(bench: Bench) -> Iterator[Row]:
-    graph = bench.validation.graph.union("full", 3.0)
-    millions = graph.shape[0] * PER_NODE * (LENGTH - 1) / 1e6
-    for name, (weighted, p, q) in KINDS.items():
-        ours = bench.median_seconds(
-            partial(random_walks, graph, PER_NODE, LENGTH, 1, weighted=weighted, p=p, q=q)
+    def walk(starts: Array) -> np.ndarray:
+        walks = np.empty((len(starts), LENGTH), dtype=np.int32)
+        walks[:, 0] = to_host(starts)
+        on_every_core(
+            partial(walk_from, matrix.indptr, matrix.indices, shares),
+            np.array_split(walks, 8 * THREADS),
         )
-        yield Row(f"walks ({name}), ours: M steps/s", millions / ours)
-        if not installed("fastnode2vec"):
-            yield Row(f"walks ({name}), fastnode2vec", None)
-            continue
-        theirs = _peer_seconds(bench, graph, weighted, p, q)
-        yield Row(f"walks ({name}), fastnode2vec: M steps/s", millions / theirs)
-        yield Row(f"walks ({name}): speed-up", theirs / ours, at_least=2)
+        return walks
+
+    return walk
+
+
+def _returns(walks: Array) -> float:
+    """The share of steps that go straight back, which the weights, p and q all bear on."""
+    return float((walks[:, 2:] == walks[:, :-2]).mean())
+
+
+def walks(bench: Bench) -> Results:
+    graph = bench.validation.graph.union("full", 3.0)
+    starts = walk_starts(bench.backend, graph.shape[0], PER_NODE, 1)
+    starts = starts[graph.degrees[starts] > 0]
+    steps, has_cugraph = len(starts) * (LENGTH - 1), bench.backend.on_gpu and not why_no_rapids()
+    for name, kind in KINDS.items():
+        walk = partial(random_walks, graph, starts, LENGTH, 1, **kind)
+        yield (
+            ours := bench.measure(
+                f"walks ({name})", walk, steps, "steps", STEP_BYTES * steps, repeats=5
+            )
+        )
+        yield Row(
+            f"{ours.name}: steps/s", ours.rate, bench.on_gpu(5e9 if name == "uniform" else 1e9)
+        )
+        peers: dict[str, Any] = {
+            "fastnode2vec": installed("fastnode2vec")
+            and partial(_fastnode2vec(graph, **kind), starts)
+        }
+        if not kind["weighted"]:  # cuGraph's Node2Vec has no weights
+            peers["cuGraph"] = has_cugraph and partial(
+                RapidsEngine(bench.backend).walks, graph, starts, LENGTH, 1, **kind
+            )
+        rates = {
+            peer: steps / bench.median_seconds(run) if run else None for peer, run in peers.items()
+        }
+        yield from bench.against(ours, rates, bench.on_cpu(3))
+        for who, run in ({"ours": walk} | peers).items():
+            if run:
+                yield Row(f"{ours.name}, {who}: share of steps straight back", _returns(run()))

@@ -1,7 +1,7 @@
 """The device: its array library, its kernels, and the only ways to and from the host."""
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -11,9 +11,17 @@ import numpy as np
 from rapidsrec.errors import DeviceError
 from rapidsrec_kernels import Array
 
-__all__ = ["Array", "Backend", "backend_of", "choose_backend", "to_host"]
+__all__ = ["Array", "Backend", "Rebuildable", "backend_of", "choose_backend", "to_host"]
 
 _CACHE_LINE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Rebuildable:
+    """Is sent to a worker as its fields alone, without what it has derived from them."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 @dataclass(frozen=True)

@@ -1,100 +1,89 @@
-"""The command line. Options that are left out take the defaults of the Python functions."""
+"""The command line."""
 
 import argparse
 import json
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import rapidsrec
-
-
-def _add_common(parser: argparse.ArgumentParser, seed_help: str) -> None:
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
-    parser.add_argument("--seed", type=int, help=seed_help)
-    parser.add_argument("--quiet", action="store_true", help="print nothing but errors")
-
-
-def _add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="holds bipartite_train_ann.txt and the rest")
-    parser.add_argument("--out", required=True, help="the folder for the results")
-    parser.add_argument("--recipe", help="default, fast, classic, or a .toml file")
-    rule = parser.add_mutually_exclusive_group()
-    rule.add_argument("--share", type=float, help="mark this share of all rows (classic: 0.5)")
-    rule.add_argument("--threshold", type=float, help="mark scores of at least this")
-    rule.add_argument(
-        "--rule",
-        choices=("auto", "validation", "degree"),
-        help="auto: the best expected F1 (the default, except in classic); otherwise the best "
-        "validation threshold, overall or per group of user degrees",
-    )
-    cache = parser.add_mutually_exclusive_group()
-    cache.add_argument("--cache", metavar="DIR", help="the stage cache (default: OUT/cache)")
-    cache.add_argument("--no-cache", dest="cache", action="store_false", help="keep no cache")
-    _add_common(parser, "for the split and every model (default: 202)")
-
-
-def _add_evaluate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("predictions", metavar="OUT", help="a run's folder, or a submission file")
-    parser.add_argument("--labels", required=True, help="one 0 or 1 per candidate")
-
-
-def _add_embed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("edges", metavar="EDGES", help="rows of two node ids")
-    parser.add_argument("--out", required=True, help=".txt (word2vec format), .npz or .parquet")
-    for option, meaning in (
-        ("--dim", "dimensions (128)"),
-        ("--walks", "walks from each node (10)"),
-        ("--length", "nodes in a walk (40)"),
-        ("--window", "the widest context on each side (10)"),
-        ("--epochs", "passes over the walks (3)"),
-    ):
-        parser.add_argument(option, type=int, help=meaning)
-    parser.add_argument("-p", type=float, help="Node2Vec's return parameter (1)")
-    parser.add_argument("-q", type=float, help="Node2Vec's in-out parameter (1)")
-    parser.add_argument("--directed", action="store_true", help="walk edges one way only")
-    parser.add_argument("--weighted", action="store_true", help="a third column holds weights")
-    parser.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first row names the columns (default: detect)",
-    )
-    _add_common(parser, "default: 0")
+from rapidsrec.options import COMMANDS
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="rapidsrec", description=rapidsrec.__doc__)
     parser.add_argument("--version", action="version", version=rapidsrec.__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, purpose, add_options in (
-        ("run", "predict a course folder's candidates", _add_run),
-        ("evaluate", "judge a submission against labels", _add_evaluate),
-        ("embed", "learn DeepWalk or Node2Vec vectors for an edge list", _add_embed),
-    ):
-        add_options(
-            commands.add_parser(
-                name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
-            )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add_options in COMMANDS:
+        name, purpose = add_options.__name__, add_options.__doc__
+        command = commands.add_parser(
+            name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
+        )
+        add_options(command)
+        command.add_argument(
+            "--profile",
+            nargs="?",
+            const="rapidsrec-trace.json",
+            metavar="F.json",
+            help="write a trace for Perfetto (default: rapidsrec-trace.json)",
         )
     return parser
 
 
+def _call(command: str, options: dict[str, Any]) -> int:
+    as_json = options.pop("json", False) or command in ("evaluate", "decide", "blend")
+    if command == "fit":
+        if ("folder" in options) == ("interactions" in options):
+            raise rapidsrec.RapidsrecError("give either a course folder or --interactions")
+        options["interactions"] = options.pop("folder", options.get("interactions"))
+    if command == "explain":
+        options["quiet"] = as_json
+    result = getattr(rapidsrec, command)(**options)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    return int(command == "doctor" and not result["ok"])
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """As `docker stop` and batch schedulers send it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
+    try:
+        yield
+    finally:
+        if is_main:
+            signal.signal(signal.SIGTERM, before)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """PyTorch and XGBoost say so only in their messages."""
+    signs = ("out of memory", "can't allocate memory", "bad_alloc", "Memory allocation error")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
-    command = options.pop("command")
+    command, trace = options.pop("command"), options.pop("profile", None)
     try:
-        result = getattr(rapidsrec, command)(**options)
+        with (
+            _cleaning_up_on_sigterm(),
+            rapidsrec.profile(trace, command) if trace else nullcontext(),
+        ):
+            return _call(command, options)
     except rapidsrec.RapidsrecError as error:
         problem = str(error)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except MemoryError as error:
-        problem = f"out of memory: {error}"
     except KeyboardInterrupt:
         print("rapidsrec: interrupted", file=sys.stderr)
         return 130
-    else:
-        if command == "evaluate":
-            print(json.dumps(result, indent=2))
-        return 0
+    except Exception as error:
+        if not _is_out_of_memory(error):
+            raise
+        problem = f"out of memory: {str(error).partition(chr(10))[0]}. Try --recipe fast"
     print(f"rapidsrec: error: {problem}", file=sys.stderr)
     return 1

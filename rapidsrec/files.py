@@ -1,14 +1,23 @@
 """Writing files so that a reader finds the old one or the whole new one."""
 
+import errno
+import fcntl
+import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import xxhash
 
 from rapidsrec.errors import InputError
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def prepare_folder(folder: Path) -> None:
@@ -25,6 +34,35 @@ def prepare_folder(folder: Path) -> None:
 
 
 @contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Prepare `folder`, and keep other commands from writing to it. The lock dies with us."""
+    prepare_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = "another command is writing to this folder; wait for it, or choose another"
+            raise InputError(folder, cause) from None
+        except OSError:  # NFS cannot lock a folder; each file is still replaced whole
+            pass
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def prepare_file(out: Path, suffixes: Iterable[str], *inputs: object) -> None:
+    """Refuse an output of another kind, or one that would replace an input."""
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(out, f"the output must be a file ending in one of {', '.join(suffixes)}")
+    for given in inputs:
+        is_file = isinstance(given, str | Path) and Path(given).exists()
+        if is_file and out.exists() and out.samefile(str(given)):
+            raise InputError(out, f"the output would replace the input {given}")
+    prepare_folder(out.parent)
+
+
+@contextmanager
 def replacing(*paths: Path) -> Iterator[list[Path]]:
     """Yield a draft for each path. They replace the paths only once all are on disk."""
     drafts = [
@@ -37,6 +75,11 @@ def replacing(*paths: Path) -> Iterator[list[Path]]:
                 os.fsync(file.fileno())
         for draft, path in zip(drafts, paths, strict=True):
             draft.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            cause = f"{os.strerror(error.errno)}. No file was replaced; make room and run again"
+            raise InputError(paths[0].parent, cause) from None
+        raise
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)

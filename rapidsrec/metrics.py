@@ -1,19 +1,27 @@
-"""Classification metrics, computed where the scores live."""
+"""Metrics of scores, computed where the scores live, and of ranked lists."""
 
 from typing import Any
 
 import numpy as np
 
 from rapidsrec.backend import Array, backend_of
-from rapidsrec.ops.arrays import run_starts
+from rapidsrec.ops.arrays import is_member, places_in_runs, run_starts
+from rapidsrec.ops.csr import pair_keys
 
 _Z = 1.96
 
 
 def classification(labels: Array, predicted: Array) -> dict[str, float]:
     """F1, precision and recall; 0 where undefined. Probabilities as labels give expected values."""
-    hits, true = (float(part.sum(dtype=np.float64)) for part in (labels * predicted, labels))
-    marked = int(predicted.sum())
+    return from_counts(*counts(labels, predicted))
+
+
+def counts(labels: Array, predicted: Array) -> list[float]:
+    """The hits, the true rows and the marked rows."""
+    return [float(part.sum(dtype=np.float64)) for part in (labels * predicted, labels, predicted)]
+
+
+def from_counts(hits: float, true: float, marked: float) -> dict[str, float]:
     return {
         "f1": 2 * hits / (true + marked or 1),
         "precision": hits / (marked or 1),
@@ -21,7 +29,7 @@ def classification(labels: Array, predicted: Array) -> dict[str, float]:
     }
 
 
-def _cuts(labels: Array, scores: Array) -> tuple[Array, Array, Array]:
+def cuts(labels: Array, scores: Array) -> tuple[Array, Array, Array]:
     """Each distinct score, best first, with the rows marked and the hits at that threshold."""
     xp = backend_of(scores).xp
     order = xp.argsort(-scores)
@@ -35,7 +43,7 @@ def best_threshold(labels: Array, scores: Array) -> float:
 
     Given probabilities for labels, it is the threshold with the best expected F1.
     """
-    thresholds, marked, hits = _cuts(labels, scores)
+    thresholds, marked, hits = cuts(labels, scores)
     return float(thresholds[int((hits / (marked + hits[-1])).argmax())])
 
 
@@ -43,14 +51,16 @@ def auc(labels: Array, scores: Array) -> float | None:
     """The area under the ROC curve, with ties counted half; None without both classes."""
     if labels.all() or not labels.any():
         return None
-    _, marked, hits = _cuts(labels, scores)
+    _, marked, hits = cuts(labels, scores)
     misses = marked - hits
     doubled = ((misses[1:] - misses[:-1]) * (hits[1:] + hits[:-1])).sum() + misses[0] * hits[0]
     return float(doubled) / (2 * int(hits[-1]) * int(misses[-1]))
 
 
-def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
-    """F1, precision, recall and AUC, each with a 95% interval for the sampling of these pairs."""
+def with_intervals(
+    labels: Array, scores: Array, threshold: float, area: float | None
+) -> dict[str, Any]:
+    """F1, precision, recall and the AUC `area`, with 95% intervals for the sampling of pairs."""
     predicted, true, count = scores >= threshold, int(labels.sum()), len(labels)
     hits, marked = int((labels & predicted).sum()), int(predicted.sum())
     # F1 is 2J / (1 + J), where J is the share of hits among the rows that are true or marked.
@@ -59,7 +69,6 @@ def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, 
         "precision": _wilson(hits, marked),
         "recall": _wilson(hits, true),
     }
-    area = auc(labels, scores)
     if area is not None:  # Hanley and McNeil, 1982
         false = count - true
         variance = (
@@ -71,6 +80,26 @@ def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, 
         intervals["auc"] = [max(area - margin, 0), min(area + margin, 1)]
     sizes = {"pairs": count, "positives": true}
     return classification(labels, predicted) | {"auc": area, "intervals": intervals} | sizes
+
+
+def list_metrics(
+    listed: tuple[np.ndarray, np.ndarray],
+    truth: tuple[np.ndarray, np.ndarray],
+    k: int,
+    catalogue: int,
+) -> dict[str, float]:
+    """Means over the users of `truth`. Both hold users and items by user; a list is best first."""
+    (users, items), wanted = listed, np.bincount(truth[0])
+    hits = is_member(pair_keys(users, items, 1 << 32), np.sort(pair_keys(*truth, 1 << 32)))
+    owners, places, count = users[hits], places_in_runs(users)[hits], int((wanted > 0).sum())
+    gains = 1 / np.log2(np.arange(min(k, max(wanted.max(), places.max(initial=0) + 1))) + 2)
+    ideal = gains.cumsum()[np.minimum(wanted[owners], k) - 1]
+    return {
+        "recall": float((1 / wanted[owners]).sum()) / count,
+        "ndcg": float((gains[places] / ideal).sum()) / count,
+        "mrr": float((1 / (places[run_starts(owners)] + 1)).sum()) / count,
+        "coverage": len(np.unique(items)) / catalogue,
+    }
 
 
 def _wilson(successes: int, trials: int) -> list[float]:

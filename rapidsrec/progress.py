@@ -3,18 +3,20 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
 
 import psutil
 from tqdm import tqdm
 
+from rapidsrec import trace
 from rapidsrec.backend import Backend
+from rapidsrec.engines.builtin import Engine
+from rapidsrec.memory import GIB
 
 SAMPLE_SECONDS = 0.05
-GIB = 1 << 30
 
 Item = TypeVar("Item")
 
@@ -29,15 +31,36 @@ class StageRecord:
     seconds: float = 0.0
     peak_host_bytes: int = 0
     peak_gpu_bytes: int = 0
+    engine: str = ""  # the libraries that did the work
+
+    def add(self, other: "StageRecord") -> None:
+        self.work += other.work
+        self.seconds += other.seconds
+        self.peak_host_bytes = max(self.peak_host_bytes, other.peak_host_bytes)
+        self.peak_gpu_bytes = max(self.peak_gpu_bytes, other.peak_gpu_bytes)
+        self.engine = " + ".join(
+            sorted({*self.engine.split(" + "), *other.engine.split(" + ")} - {""})
+        )
 
 
 class Stages:
-    """Times stages, and reports to standard error unless `quiet`. Stages do not nest."""
+    """Times stages, and reports to standard error unless `quiet`. Stages do not nest.
 
-    def __init__(self, backend: Backend, *, quiet: bool = False) -> None:
-        self.backend, self.quiet = backend, quiet
+    Unless `metered`, a stage is only a span of the trace, and costs next to nothing.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        engine: Engine | None = None,
+        *,
+        quiet: bool = False,
+        metered: bool = True,
+    ) -> None:
+        self.backend, self.engine = backend, engine or Engine(backend)
+        self.quiet, self.metered = quiet, metered
         self.records: dict[str, StageRecord] = {}
-        self._subjects: list[str] = []
+        self.subjects: tuple[str, ...] = ()
         self._started = time.perf_counter()
         self._process = psutil.Process()
         self._gpu_bytes_before = backend.device_bytes_used()
@@ -47,13 +70,14 @@ class Stages:
             tqdm.write(message, file=sys.stderr)
 
     @contextmanager
-    def about(self, subject: str) -> Iterator[None]:
+    def about(self, *subjects: str, instead: bool = False) -> Iterator[None]:
         """Say what the stages inside work on."""
-        self._subjects.append(subject)
+        before = self.subjects
+        self.subjects = subjects if instead else before + subjects
         try:
             yield
         finally:
-            self._subjects.pop()
+            self.subjects = before
 
     def each(self, kind: str, items: Sequence[Item]) -> Iterator[Item]:
         """Iterate, labelling stages as in "block 2 of 7"."""
@@ -61,13 +85,36 @@ class Stages:
             with self.about(f"{kind} {number} of {len(items)}"):
                 yield item
 
+    def reading(self, batches: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
+        """Iterate, timing each wait for a batch as the stage "read"."""
+        remaining = iter(batches)
+        while True:
+            with self.stage("read", 0, "rows", ends_early=True) as advance:
+                batch = next(remaining, None)
+                if batch is None:
+                    return
+                advance(size(batch))
+            yield batch
+
+    def merge(self, records: Iterable[StageRecord]) -> None:
+        for record in records:
+            self.records.setdefault(record.name, StageRecord(record.name, record.unit)).add(record)
+            if record.seconds >= 0.5:
+                self.say(f"{self._label(record.name)}: {record.seconds:.1f} s")
+
+    def _label(self, name: str) -> str:
+        return f"{name} ({', '.join(self.subjects)})" if self.subjects else name
+
     @contextmanager
     def stage(
         self, name: str, work: int, unit: str, *, ends_early: bool = False
     ) -> Iterator[Callable[[int], object]]:
         """Time a stage of `work` units. Call what it yields with the units done since last."""
-        record = self.records.setdefault(name, StageRecord(name, unit))
-        label = f"{name} ({', '.join(self._subjects)})" if self._subjects else name
+        if not self.metered:
+            with trace.span(name):
+                yield lambda units: None
+            return
+        record, label = StageRecord(name, unit), self._label(name)
         on_terminal = sys.stderr.isatty()
         bar = tqdm(
             desc=label,
@@ -86,15 +133,14 @@ class Stages:
             done += units
             bar.update(units)
 
-        with bar, self._watch_memory(record):
+        self.engine.ran.clear()
+        with bar, trace.span(name, about=", ".join(self.subjects)), self._watch_memory(record):
             yield advance
             self.backend.synchronize()
         self.backend.release_memory()
-        seconds = time.perf_counter() - started
-        record.work += done if ends_early else work
-        record.seconds += seconds
-        if seconds >= 0.5:
-            self.say(f"{label}: {seconds:.1f} s")
+        record.work, record.seconds = done if ends_early else work, time.perf_counter() - started
+        record.engine = " + ".join(self.engine.ran) or "rapidsrec"
+        self.merge([record])
 
     @contextmanager
     def _watch_memory(self, record: StageRecord) -> Iterator[None]:
@@ -103,7 +149,9 @@ class Stages:
         def sample() -> None:
             gpu_bytes = self.backend.device_bytes_used() - self._gpu_bytes_before
             record.peak_gpu_bytes = max(record.peak_gpu_bytes, gpu_bytes)
-            record.peak_host_bytes = max(record.peak_host_bytes, self._process.memory_info().rss)
+            host_bytes = self._process.memory_info().rss
+            record.peak_host_bytes = max(record.peak_host_bytes, host_bytes)
+            trace.count("memory", host_gib=host_bytes / GIB, gpu_gib=gpu_bytes / GIB)
 
         def watch() -> None:
             while not finished.wait(SAMPLE_SECONDS):
@@ -126,17 +174,17 @@ class Stages:
             peak_gpu_bytes=max(record.peak_gpu_bytes for record in records),
         )
 
+    def summary(self) -> list[dict[str, Any]]:
+        return [asdict(record) for record in [*self.records.values(), self.total()]]
+
     def table(self) -> str:
         gpu = self.backend.on_gpu
-        lines = [
-            f"{'stage':<22}{'seconds':>9}{'throughput':>22}{'host GiB':>10}{'  GPU GiB' * gpu}"
-        ]
+        heads = f"{'stage':<22}{'seconds':>9}{'throughput':>22}{'host GiB':>10}{'  GPU GiB' * gpu}"
+        lines = [f"{heads}  engine"]
         for record in [*self.records.values(), self.total()]:
             rate = f"{tqdm.format_sizeof(record.work / record.seconds)} {record.unit}/s"
-            lines.append(
-                f"{record.name:<22}{record.seconds:>9.2f}{rate if record.unit else '':>22}"
-                f"{record.peak_host_bytes / GIB:>10.2f}"
-                + f"{record.peak_gpu_bytes / GIB:>9.2f}"
-                * gpu
-            )
+            line = f"{record.name:<22}{record.seconds:>9.2f}{rate if record.unit else '':>22}"
+            line += f"{record.peak_host_bytes / GIB:>10.2f}"
+            line += f"{record.peak_gpu_bytes / GIB:>9.2f}" * gpu
+            lines.append(f"{line}  {record.engine}".rstrip())
         return "\n".join(lines)

@@ -34,8 +34,9 @@ def launched_bodies():
     with tempfile.TemporaryDirectory() as scratch:
         generate_course(Path(scratch, "course"), users=40, items=120, reads=600)
         recipe = Path(__file__).with_name("quick.toml")
-        for name in (recipe, "default"):
-            rapidsrec.run(Path(scratch, "course"), scratch, recipe=name, device="cpu", quiet=True)
+        rapidsrec.run(Path(scratch, "course"), scratch, recipe=recipe, device="cpu", quiet=True)
+        few_folds = {"validation.positives": 1}
+        rapidsrec.fit(Path(scratch, "course"), settings=few_folds, device="cpu", quiet=True)
     return seen
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from rapidsrec.backend import to_host
 from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.ops import walks
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width, random_table
 
@@ -13,6 +14,11 @@ def csr(backend, matrix):
     parts = (rows.astype(np.int32), columns.astype(np.int32), matrix[rows, columns].astype(float))
     rows, columns, weights = map(backend.xp.asarray, parts)
     return Csr.from_edges(rows, columns, matrix.shape, weights)
+
+
+def random_walks(graph, per_node, length, seed, **kind):
+    starts = walks.walk_starts(graph.backend, graph.shape[0], per_node, seed)
+    return walks.random_walks(graph, starts, length, seed, **kind)
 
 
 def dense(matrix):

@@ -62,7 +62,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         return _on_device(getattr(ufunc, method))(*inputs, **options)
 
     def __getattr__(self, name):
-        if name.startswith("__") or name in ("tolist", "item"):
+        if name.startswith("__") or name == "values" or name in ("tolist", "item"):
             raise AttributeError(name)
         counterpart, value = getattr(cupy.ndarray, name), getattr(self.values, name)
         if callable(value):
@@ -101,13 +101,13 @@ class DeviceArray(NDArrayOperatorsMixin):
 
 class _Namespace:
     cuda = SimpleNamespace(
-        runtime=SimpleNamespace(deviceSynchronize=lambda: None, memGetInfo=lambda: (0, 0))
+        runtime=SimpleNamespace(deviceSynchronize=lambda: None, memGetInfo=lambda: (8 << 30,) * 2)
     )
 
     linalg = SimpleNamespace(eigh=_on_device(np.linalg.eigh, cupy.linalg.eigh))
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_all_blocks=lambda: None)
+        return SimpleNamespace(free_all_blocks=lambda: None, free_bytes=lambda: 0)
 
     def asarray(self, values, dtype=None):
         return values if isinstance(values, DeviceArray) else DeviceArray(np.array(values, dtype))

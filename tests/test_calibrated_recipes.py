@@ -15,9 +15,10 @@ from rapidsrec.cli import main
 from rapidsrec.data import course
 from rapidsrec.data.course import find_files, read_course
 from rapidsrec.data.generate import generate_course
-from rapidsrec.metrics import best_threshold, classification, with_intervals
-from rapidsrec.models.topics import ContentSettings, content_topics
+from rapidsrec.metrics import auc, best_threshold, classification, with_intervals
+from rapidsrec.models.topics import ContentSettings, as_topics, learn_topics
 from rapidsrec.ops import neighbours
+from rapidsrec.progress import Stages
 from rapidsrec.stack import stacker
 from rapidsrec.stack.calibration import estimate_share, probabilities
 
@@ -91,7 +92,8 @@ def test_intervals_cover_the_truth_at_their_rate(cpu):
 
     def sample(size):
         labels = rng.random(size) < 0.5
-        return with_intervals(labels, rng.normal(np.where(labels, 1, -1)), 0.0)
+        scores = rng.normal(np.where(labels, 1, -1))
+        return with_intervals(labels, scores, 0.0, auc(labels, scores))
 
     truth, samples = sample(1_000_000), [sample(400)["intervals"] for _ in range(400)]
     for name in ("f1", "precision", "recall", "auc"):
@@ -100,16 +102,19 @@ def test_intervals_cover_the_truth_at_their_rate(cpu):
 
 
 def test_content_is_kept_only_if_it_bears_on_reading(backend, generated):
-    graph = read_course(find_files(generated), backend, print).graph
+    graph = read_course(find_files(generated), Stages(backend)).graph
     noise = np.random.default_rng(0).normal(1, size=graph.content.shape).astype(np.float32)
     settings = ContentSettings(topics=8)
-    assert content_topics(replace(graph, content=backend.xp.asarray(noise)), settings) is None
+    assert (
+        learn_topics(replace(graph, content=backend.xp.asarray(noise)), settings, Stages(backend))
+        == {}
+    )
 
     rows = to_host(graph.content)[:-1].astype(float)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     left, singular, _ = np.linalg.svd(rows - rows.mean(0), full_matrices=False)
     expected = left[:, :8] * singular[:8] ** 0.5
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    topics = to_host(content_topics(graph, settings))
+    topics = to_host(as_topics(graph.content, learn_topics(graph, settings, Stages(backend))))
     np.testing.assert_allclose(topics[:-1] @ topics[:-1].T, expected @ expected.T, atol=1e-3)
     assert not topics[-1].any()

@@ -5,12 +5,13 @@ from pyarrow import parquet
 import rapidsrec
 from rapidsrec.cli import main
 from rapidsrec.data.edges import read_edges
+from rapidsrec.progress import Stages
 from tests.graphs import dense
 
 
 def read(cpu, tmp_path, text, **options):
     (tmp_path / "edges").write_text(text)
-    parsed = read_edges(tmp_path / "edges", cpu, print, **options)
+    parsed = read_edges(tmp_path / "edges", Stages(cpu), **options)
     ids, matrix = parsed.ids.to_pylist(), dense(parsed.graph)
     return {(ids[a], ids[b]): matrix[a, b] for a, b in np.argwhere(matrix)}
 
@@ -67,7 +68,7 @@ def test_written_vectors_read_back(tmp_path, suffix):
         ("a b 2\n", [], "line 1: expected 2 fields (source, target), found 3: 'a b 2'. A third"),
         ("a b 2\nb c -1\n", ["--weighted"], "line 2: weight '-1' is negative"),
         ("a b,c\n", [], "cannot hold the id 'a b'"),
-        ("a b\n", ["--out", "edges.txt"], "would replace the edge list"),
+        ("a b\n", ["--out", "edges.txt"], "would replace the input"),
         ("a b\n", ["--out", "v.bin"], "must be a file ending in"),
         ("a b\n", ["-p", "0"], "p must be from"),
         ("a b\n", ["--window", "999"], "window must be from 1 to 128"),

@@ -8,6 +8,8 @@ from scipy.stats import rankdata
 
 from rapidsrec.backend import to_host
 from rapidsrec.features import family
+from rapidsrec.features.profiles import HOPS
+from rapidsrec.progress import Stages
 from tests.graphs import Toy, random_rows, untiled
 
 
@@ -29,11 +31,17 @@ def unit(rows):
     return divide(rows, np.linalg.norm(rows, axis=1, keepdims=True))
 
 
-def computed(name, toy, fitted=None):
-    module = family(name)
-    if fitted is None:
-        fitted = module.fit(toy.graph, module.Config(), None)
-    columns = module.columns(fitted, toy.graph, toy.pairs, lambda pairs: None)
+def computed(name, toy, vectors=None, config=None):
+    module, graph = family(name), toy.graph
+    config = config or module.Config()
+    if vectors is None:
+        lessons = module.trainings(config)
+        learnt = [each.train(graph, each.settings, 0, Stages(graph.backend)) for each in lessons]
+    else:
+        learnt = [{"vectors": table} for table in vectors]
+    columns = module.columns(
+        module.prepare(config, learnt, graph), graph, toy.pairs, lambda n: None
+    )
     return {label: to_host(column) for label, column in columns}
 
 
@@ -76,14 +84,14 @@ def test_lightgcn_and_bpr(toy):
     z = [expected["variant1_z"], expected["variant2_z"]]
     expected |= {"z_mean": np.mean(z, 0), "z_std": np.std(z, 0)}
     assert_columns(computed("lightgcn", toy, [table for table, _, _ in variants]), expected)
-    assert_columns(computed("bpr", toy, variants[0][0]), four_columns(toy, "score", scores[0]))
+    assert_columns(computed("bpr", toy, [variants[0][0]]), four_columns(toy, "score", scores[0]))
 
 
 def test_walks(toy):
-    fitted, expected = [], {}
+    tables, expected = [], {}
     for number, dim in enumerate((8, 40, 20), 1):
         table, a, b = embedding(toy, dim, tiled=False)
-        fitted.append((family("walks").Block(dim=dim), table[0]))
+        tables.append(table)
         dot = (a * b).sum(1)
         cosine = dot / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
         own = {"dot": dot, "cosine": cosine, "mean_product": (a * b).mean(1)}
@@ -99,7 +107,8 @@ def test_walks(toy):
         expected |= {f"{name}_{s}": getattr(np, s)(blocks, axis=0) for s in statistics.split()}
     expected["agree"] = (blocks >= 0.5).sum(0)
     assert len(expected) == 3 * 11 + 11
-    assert_columns(computed("walks", toy, fitted), expected)
+    config = family("walks").Config.from_table({"blocks": [{"dim": dim} for dim in (8, 40, 20)]})
+    assert_columns(computed("walks", toy, tables, config), expected)
 
 
 def test_explicit_and_negative(toy):
@@ -212,6 +221,25 @@ def test_overlap(toy):
     assert_columns(computed("overlap", toy), expected)
 
 
+def test_history(toy):
+    rng, read = np.random.default_rng(0), toy.R > 0
+    values = {"weight": rng.integers(3, size=read.shape), "time": rng.random(read.shape) + 2e9}
+    upload, degrees = toy.graph.backend.xp.asarray, toy.R.sum(1, keepdims=True)
+    toy.graph = replace(
+        toy.graph, details={name: upload(v[read] * 1.0) for name, v in values.items()}
+    )
+    below = {name: rankdata(np.where(read, v, np.inf), axis=1) - 0.5 for name, v in values.items()}
+    strengths = {"strong": divide(below["weight"], degrees) ** 2}
+    strengths |= {f"last{life}": 0.5 ** ((degrees - below["time"]) / life) for life in (2, 10)}
+    items = by_degrees(toy.R.T, 0.5, 0.25)
+    alike, expected = (items @ items.T)[toy.items] * toy.R[toy.users], {}
+    for name, strength in strengths.items():
+        terms = alike * strength[toy.users]
+        expected |= {f"{name}_sum": terms.sum(1), f"{name}_max": terms.max(1)}
+        expected[f"{name}_share"] = divide(terms.sum(1), alike.sum(1))
+    assert_columns(computed("history", toy), expected)
+
+
 def test_diffusion(toy):
     union, u, i = normalised_union(toy), toy.users, toy.items + len(toy.R)
     roots, expected = np.sqrt((union > 0).sum(1)), {}
@@ -244,7 +272,7 @@ def test_profiles(toy):
     start = np.vstack([np.zeros((len(toy.R), 5)), unit(toy.content)])
     levels = [np.linalg.matrix_power(normalised_union(toy), k) @ start for k in range(5)]
     expected = likeness(toy, sum(levels) + 2 * levels[2])
-    for a, b in family("profiles").HOPS:
+    for a, b in HOPS:
         ends = unit(levels[a])[toy.users], unit(levels[b])[toy.items + len(toy.R)]
         expected[f"user{a}_item{b}"] = (ends[0] * ends[1]).sum(1)
     assert_columns(computed("profiles", toy), expected)
@@ -255,7 +283,7 @@ def test_contexts(toy):
     scores, u, i = tables[0] @ tables[1].T, toy.users, toy.items + len(toy.R)
     expected = {"user_to_item": scores[u, i], "item_to_user": scores[i, u]}
     expected |= {"both": (scores + scores.T)[u, i]} | likeness(toy, tables[0] - tables[0].mean(0))
-    assert_columns(computed("contexts", toy, toy.graph.backend.xp.asarray(tables)), expected)
+    assert_columns(computed("contexts", toy, [toy.graph.backend.xp.asarray(tables)]), expected)
 
 
 @pytest.mark.parametrize("count", [4, 100])
@@ -269,7 +297,7 @@ def test_ease_is_a_ridge_regression_of_each_active_user_on_the_others(toy, count
             others @ others.T + ridge * np.eye(len(others)), others @ rows[at]
         )
         scores[user] = weights @ toy.R[np.delete(active, at)]
-    found = computed("ease", toy, family("ease").Config(users=count))
+    found = computed("ease", toy, config=family("ease").Config(users=count))
     assert_columns(found, {"score": scores[toy.users, toy.items]})
 
 

@@ -4,18 +4,16 @@ import torch
 from torch_geometric.nn import LightGCN as PygLightGCN
 
 from rapidsrec.backend import to_host
-from rapidsrec.models.lightgcn import (
-    LightGCN,
-    LightGCNSettings,
-    Trainer,
-    degree_features,
-    node_scores,
-    ranking_loss,
-    train_lightgcn,
-)
+from rapidsrec.engines.builtin import Engine
+from rapidsrec.features._scores import node_scores
+from rapidsrec.models.encoders import Encoder
+from rapidsrec.models.factors import EncoderSettings, LightGCNSettings
+from rapidsrec.models.lightgcn import LightGCN, train_lightgcn
+from rapidsrec.models.trainer import degree_features, ranking_loss
+from rapidsrec.ops.autograd import PairDots
 from rapidsrec.ops.sampling import ranking_batch
 from rapidsrec.progress import Stages
-from tests.graphs import Toy, dense, untiled
+from tests.graphs import Toy, dense
 
 
 def flat(table, dim):
@@ -29,13 +27,15 @@ def flat(table, dim):
 def test_values_and_gradients_match_pyg(backend, layers, dim, with_features):
     graph = Toy(backend, users=5, items=9).graph
     features = degree_features(graph) if with_features else None
-    ours = LightGCN(graph.union(), features, LightGCNSettings(dim=dim, layers=layers), seed=1)
+    ours = LightGCN(
+        graph, LightGCNSettings(dim=dim, layers=layers, degree_features=with_features), 1
+    )
     with torch.no_grad():
         for parameter in ours.parameters():
             parameter *= 20
     users, items = ranking_batch(graph.reads, 64, 3, seed=2)
     left, right = backend.xp.repeat(users, 4), items.ravel() + graph.user_count
-    scores = ours(left, right)
+    scores = PairDots.apply(ours(), left, right)
     loss = ranking_loss(scores.view(-1, 4), "bpr")
     loss.backward()
 
@@ -65,7 +65,7 @@ def test_values_and_gradients_match_pyg(backend, layers, dim, with_features):
 def test_training_ranks_edges_above_non_edges(cpu, loss, layers):
     toy = Toy(cpu)
     settings = LightGCNSettings(dim=16, layers=layers, loss=loss, steps=200)
-    vectors = train_lightgcn(toy.graph, settings, 0, Stages(cpu, quiet=True), "test")
+    vectors = train_lightgcn(toy.graph, settings, 0, Stages(cpu, quiet=True))["vectors"]
     scores, read = node_scores(vectors, toy.graph, toy.pairs), toy.R[toy.users, toy.items] > 0
     same_user = toy.users[read][:, None] == toy.users[~read]
     assert (scores[read][:, None] > scores[~read])[same_user].mean() > 0.9
@@ -74,9 +74,9 @@ def test_training_ranks_edges_above_non_edges(cpu, loss, layers):
 def test_content_shifts_the_item_embeddings(backend):
     toy = Toy(backend)
     plain, shifted = (
-        untiled(
-            Trainer(toy.graph, LightGCNSettings(dim=4, layers=0, content_weight=w), 0).vectors()
-        )
+        flat(
+            LightGCN(toy.graph, LightGCNSettings(dim=4, layers=0, content_weight=w), 0)(), 4
+        ).numpy()
         for w in (0, 3)
     )
     rows = toy.content[:, :4]
@@ -86,11 +86,34 @@ def test_content_shifts_the_item_embeddings(backend):
     )
 
 
+def test_normalised_vectors_have_one_length(cpu):
+    settings = LightGCNSettings(dim=100, steps=3, normalise=True)
+    vectors = train_lightgcn(Toy(cpu).graph, settings, 0, Stages(cpu))["vectors"]
+    np.testing.assert_allclose(np.linalg.norm(vectors[0], axis=1), 10**0.5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["sage", "hgt"])
+def test_a_wide_sample_approaches_the_full_neighbourhood(cpu, kind):
+    graph, wanted = Toy(cpu).graph, np.array([2, 3, 12], dtype=np.int32)
+    full, narrow, wide = (
+        Encoder(graph, EncoderSettings(kind=kind, dim=8, fanout=fanout), Engine(cpu), 0)(
+            [wanted], 1
+        )[0, wanted]
+        for fanout in (0, 1, 1000)
+    )
+    assert (wide - full).abs().max() < 0.2 * (narrow - full).abs().max()
+
+
+def test_a_large_graph_gets_larger_batches_and_no_more_steps():
+    assert LightGCNSettings().schedule(10**4) == (100, 131_072)
+    assert LightGCNSettings().schedule(10**7) == (100, 2_500_000)
+
+
 def test_both_devices_train_the_same_model(cpu, cuda):
     scores = []
     for backend in (cpu, cuda):
         toy = Toy(backend, users=5, items=9)
         settings = LightGCNSettings(dim=8, steps=2)
-        vectors = train_lightgcn(toy.graph, settings, 0, Stages(backend, quiet=True), "test")
+        vectors = train_lightgcn(toy.graph, settings, 0, Stages(backend, quiet=True))["vectors"]
         scores.append(to_host(node_scores(vectors, toy.graph, toy.pairs)))
     np.testing.assert_allclose(*scores, atol=1e-5)

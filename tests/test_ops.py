@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from rapidsrec.backend import to_host
 from rapidsrec.metrics import auc, best_threshold, classification
-from rapidsrec.ops import neighbours, paths, tables
+from rapidsrec.ops import neighbours, paths, pushes, tables
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.ranks import ranks
 from tests.graphs import Toy, csr, dense, random_rows, untiled
@@ -57,16 +57,75 @@ def test_unit_rows_survive_extreme_values(backend):
     np.testing.assert_allclose(rows[:, :2], [[0.6, -0.8], [0, 0], [0.6, 0.8]], rtol=1e-6)
 
 
-def test_products_are_read_across_blocks_of_users(backend, monkeypatch):
-    monkeypatch.setattr(paths, "GPU_BLOCK_CELLS", 150 * 40)
+@pytest.mark.parametrize("method", ["dense", "scattered", "pushed"])
+def test_products_are_read_across_blocks_of_users(backend, monkeypatch, method):
+    monkeypatch.setattr(paths, "CELLS_PER_PATH", 0 if method == "scattered" else 10**9)
+    monkeypatch.setitem(pushes.VECTOR_BYTES, backend.name, 1 << 20)
+    monkeypatch.setattr(paths, "GPU_BLOCK_BYTES", 4 * 150 * 10)
     toy = Toy(backend, users=150, items=12)
     R, S, C = toy.graph.reads, toy.graph.coauthors, toy.graph.citations
     nothing = csr(backend, np.zeros((12, 12)))
     chains = [(R, C, C), (R, C), (R, nothing, C), (R, C.T, C), (S, R), (S, R, C, C), (R, R.T, R)]
-    found = to_host(paths.read_products(chains, toy.pairs.users, toy.pairs.items))
+    chains += [(R, C, C, C, C), (R, C, C.T)]
+    products = paths.ExactProducts(chains)
+    if method == "pushed":  # within the budget, it is exact
+        products = pushes.SampledProducts(chains, backend.xp.full(150, 2000))
+    found = to_host(products.read(toy.pairs.users, toy.pairs.items))
     for chain, cells in zip(chains, found, strict=True):
         product = np.linalg.multi_dot([dense(matrix) for matrix in chain])
         np.testing.assert_allclose(cells, product[toy.users, toy.items])
+
+
+@pytest.mark.parametrize("method", ["exact", "sampled"])
+def test_a_product_is_the_same_to_the_bit_in_any_batch(cpu, method):
+    toy = Toy(cpu, users=150, items=60)
+    chains = [(toy.graph.normalised_union,) * hops for hops in (2, 3, 4)]
+    products = (
+        paths.ExactProducts(chains)
+        if method == "exact"
+        else pushes.SampledProducts(chains, np.full(210, 50))
+    )
+    users, items = toy.pairs.users, toy.pairs.items
+    alone = np.hstack(
+        [products.read(users[users == u], items[users == u]) for u in np.unique(users)]
+    )
+    np.testing.assert_array_equal(products.read(users, items), alone)
+
+
+def test_sampled_products_keep_the_expectation(cpu):
+    """Users with the same row draw independent estimates of one product."""
+    links, copies = Toy(cpu, users=20, items=40).graph.normalised_union, 4000
+    start = csr(cpu, np.tile(np.arange(60) % 3 == 1, (copies, 1)) * 1.0)
+    products = pushes.SampledProducts([(start, links, links, links)], np.full(copies, 80))
+    users, items = np.divmod(np.arange(copies * 60, dtype=np.int32), 60)
+    found = products.read(users, items).reshape(copies, 60)
+    exact = dense(start)[0] @ np.linalg.matrix_power(dense(links), 3)
+    assert found.std(axis=0).max() > 0.1 * exact.max()
+    np.testing.assert_allclose(found.mean(axis=0), exact, rtol=0.04)
+
+
+def test_the_best_unseen_columns(backend):
+    toy, xp = Toy(backend), backend.xp
+    links, factors = (
+        csr(backend, toy.C * np.random.default_rng(0).random(toy.C.shape)),
+        np.arange(26) % 3,
+    )
+    products = pushes.SampledProducts([(toy.graph.reads, links)], xp.full(7, 500))
+    best = products.best(
+        xp.arange(7, dtype=np.int32), xp.asarray(factors, np.float32), toy.graph.reads, 4
+    )
+    values = toy.R @ dense(links) * factors * (1 - toy.R)
+    for row, found in zip(values, to_host(best), strict=True):
+        assert set(found) - {-1} == {column for column in np.argsort(-row)[:4] if row[column] > 0}
+    assert (to_host(best) >= 0).all(axis=1).any()
+
+
+def test_thinning_cuts_only_long_rows_and_keeps_their_columns_together(backend):
+    kept = dense(
+        csr(backend, (np.arange(2000) < np.array([[100], [1000], [2000]])) * 1.0).thinned(100)
+    )
+    assert kept[0].sum() == 100 and np.abs(kept.sum(axis=1) - 100).max() < 30
+    assert (kept[1, :1000] >= kept[2, :1000]).all()
 
 
 @pytest.mark.parametrize("levels", [3, 1000])

@@ -11,6 +11,7 @@ from rapidsrec.data import course
 from rapidsrec.data.content import parse_content
 from rapidsrec.data.course import find_files, read_course
 from rapidsrec.errors import InputError
+from rapidsrec.progress import Stages
 from tests.graphs import dense
 
 CLEAN = "0 5\n1 3\n10 4\n1 3\n"
@@ -22,7 +23,7 @@ def read(cpu, folder, train, **others):
         (folder / getattr(course, name)).write_bytes(
             content.encode() if isinstance(content, str) else content
         )
-    return read_course(find_files(folder), cpu, print)
+    return read_course(find_files(folder), Stages(cpu))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_memory_follows_the_ids_in_use(cpu, tmp_path):
 
 def test_candidates_add_no_nodes(cpu, tmp_path):
     found = read(cpu, tmp_path, CLEAN, CANDIDATES="7 2\n500 900\n10 5\n")
-    assert np.column_stack(divmod(found.candidate_keys, 7)).tolist() == [[3, 2], [3, 6], [2, 5]]
+    assert np.column_stack(found.nodes(found.candidates[0])).tolist() == [[3, 2], [3, 6], [2, 5]]
 
 
 def test_file_names_may_have_any_case(cpu, tmp_path):

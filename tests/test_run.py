@@ -111,7 +111,8 @@ def test_the_cache_answers_only_what_is_unchanged(folder, tmp_path, change):
     elif change:
         append(folder / change, "3 7\n")
     names = stage_names(run(folder, out, *options))
-    assert ("stacker fit" in names) == (change is not None)
+    assert ("scoring" in names) == (change is not None)
+    assert ("stacker fit" in names) == (change not in (None, course.CANDIDATES))
     assert ("skip-gram" in names) == (change not in (None, course.CANDIDATES))
     assert ("LightGCN" in names) == (change not in (None, course.CANDIDATES, "setting"))
     assert np.array_equal(scores(out), before) == (change is None)
@@ -119,11 +120,13 @@ def test_the_cache_answers_only_what_is_unchanged(folder, tmp_path, change):
 
 def test_a_damaged_entry_is_computed_again(generated, tmp_path):
     run(generated, tmp_path)
-    before, (entry,) = scores(tmp_path), (tmp_path / "cache").glob("scores-*")
-    stored = bytearray(entry.read_bytes())
-    stored[len(stored) // 2] ^= 1
-    entry.write_bytes(stored)
-    assert "stacker fit" in stage_names(run(generated, tmp_path))
+    before = scores(tmp_path)
+    for pattern in ("scores-*", "stacker-*", "columns-*", "bpr-*"):
+        entry = max((tmp_path / "cache").glob(pattern), key=lambda path: path.stat().st_size)
+        stored = bytearray(entry.read_bytes())
+        stored[len(stored) // 2] ^= 1
+        entry.write_bytes(stored[: -1 if pattern == "bpr-*" else None])
+    assert {"stacker fit", "BPR-MF", "scoring"} <= stage_names(run(generated, tmp_path))
     np.testing.assert_array_equal(scores(tmp_path), before)
 
 
@@ -148,7 +151,7 @@ def test_a_failed_write_keeps_the_earlier_outputs(generated, tmp_path, monkeypat
     def disk_full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(parquet, "write_table", disk_full)
+    monkeypatch.setattr(parquet.ParquetWriter, "write_table", disk_full)
     assert main(arguments(generated, tmp_path, "--no-cache", "--share", "0.1")) == 1
     assert "No space left" in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

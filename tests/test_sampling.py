@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
 from rapidsrec.backend import to_host
 from rapidsrec.data.split import ValidationSettings, split_by_pair, split_by_row
+from rapidsrec.engines.builtin import Engine
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ops.sampling import non_edge_keys, ranking_batch
 from rapidsrec.ops.tables import random_table
@@ -50,7 +53,7 @@ def test_both_devices_draw_the_same_batch_and_table(cpu, cuda):
 
 def test_the_split_hides_its_positives_and_draws_true_negatives(backend):
     toy = Toy(backend, users=30, items=60)
-    split = split_by_row(toy.graph, toy.graph.read_keys, ValidationSettings())
+    split = split_by_row(toy.graph, toy.graph.reads.keys, ValidationSettings(), Engine(backend))
     users, items, labels = map(to_host, (split.pairs.users, split.pairs.items, split.labels))
     np.testing.assert_array_equal(labels, toy.R[users, items])
     assert labels.sum() == round(toy.R.sum() / 10)
@@ -58,7 +61,9 @@ def test_the_split_hides_its_positives_and_draws_true_negatives(backend):
     rest = toy.R.copy()
     rest[users, items] = 0
     np.testing.assert_array_equal(dense(split.graph.reads), rest)
-    other = split_by_row(toy.graph, toy.graph.read_keys, ValidationSettings(seed=203))
+    other = split_by_row(
+        toy.graph, toy.graph.reads.keys, ValidationSettings(seed=203), Engine(backend)
+    )
     assert set(to_host(pair_keys(other.pairs.users, other.pairs.items, 60))) != set(
         users * 60 + items
     )
@@ -67,7 +72,7 @@ def test_the_split_hides_its_positives_and_draws_true_negatives(backend):
 @pytest.mark.parametrize(("wanted", "count"), [(1, 2), (260, 3), (10**6, 10)])
 def test_folds_hold_out_disjoint_edges_that_their_graphs_lack(backend, wanted, count):
     toy = Toy(backend, users=30, items=60)
-    folds = split_by_pair(toy.graph, ValidationSettings(positives=wanted))
+    folds = split_by_pair(toy.graph, ValidationSettings(positives=wanted), Engine(backend))
     assert len(folds) == count
     times_held = np.zeros_like(toy.R)
     for fold in folds:
@@ -85,3 +90,21 @@ def test_folds_hold_out_disjoint_edges_that_their_graphs_lack(backend, wanted, c
         assert set(items[matched]) <= set(items[judged & labels])
     assert times_held.max() == 1
     assert any(int(fold.matched.sum()) for fold in folds)
+
+
+def test_a_large_graph_gets_one_fold_and_a_sample_of_its_users(cpu, monkeypatch):
+    monkeypatch.setattr("rapidsrec.data.split.AMPLE_EDGES", 300)
+    graph = Toy(cpu, users=400, items=60).graph
+    (fold,) = split_by_pair(graph, ValidationSettings(positives=1), Engine(cpu))
+    assert graph.reads.nnz - fold.graph.reads.nnz == graph.reads.nnz // 10 > 1000
+    assert fold.labels.sum() == pytest.approx(300, rel=0.3) and len(set(fold.pairs.users)) < 130
+
+
+def test_folds_in_time_hold_out_edges_that_come_after_their_graphs(backend):
+    toy, times = Toy(backend, users=30, items=60), np.random.default_rng(0).random((30, 60))
+    graph = replace(toy.graph, details={"time": backend.xp.asarray(times[toy.R > 0])})
+    for fold in split_by_pair(graph, ValidationSettings(), Engine(backend)):
+        users, items = (to_host(end[fold.labels]) for end in (fold.pairs.users, fold.pairs.items))
+        kept = dense(fold.graph.reads) > 0
+        assert len(set(users)) > 20 and (times[users, items] > (times * kept).max(1)[users]).all()
+        np.testing.assert_array_equal(to_host(fold.graph.details["time"]), times[kept])

@@ -5,10 +5,9 @@ from scipy.special import expit
 from rapidsrec.backend import to_host
 from rapidsrec.metrics import auc
 from rapidsrec.models.skipgram import SkipGramSettings, noise_table, train_skipgram
-from rapidsrec.ops.walks import random_walks
 from rapidsrec_kernels.cpu.skipgram import MAX_SWING
 from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, TARGETS, plan_windows
-from tests.graphs import csr
+from tests.graphs import csr, random_walks
 
 
 def reference_pass(walks, plan, inputs, outputs, rate, decay, score_in_turn):

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import chi2
 
 from rapidsrec.backend import to_host
-from rapidsrec.ops.walks import random_walks
 from rapidsrec_kernels.portable.walks import fill_aliases
-from tests.graphs import csr
+from tests.graphs import csr, random_walks
 
 WEIGHTS = np.array(
     [[0, 3, 1, 0, 0], [3, 0, 1, 2, 0], [1, 1, 0, 0, 5], [0, 2, 0, 0, 1], [0, 0, 5, 1, 0]], float

@@ -1,5 +1,7 @@
 """Products that gather rows of a dense float32 table, on the CPU."""
 
+from collections.abc import Callable
+
 from .. import ROW_MULTIPLE, Array
 from .launch import launch
 from .simd import LINE, element, load, maximum, prefetch, store, total, zeros
@@ -9,31 +11,42 @@ TILE_WIDTH = 64
 
 _WIDE = ROW_MULTIPLE
 _AHEAD = 96  # rows prefetched ahead of their use
+_SPMM_AHEAD = 32
 
 
-def _spmm(
-    first: int,
-    last: int,
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    dense: Array,
-    addend: Array,
-    scale: float,
-    out: Array,
-) -> None:
-    width, final = dense.shape[1], indices.size - 1
-    for row in range(first, last):
-        for column in range(0, width, _WIDE):
-            at = row * width + column
-            sums = load(addend, at, _WIDE) if addend.size else zeros(_WIDE)
-            for edge in range(element(indptr, row), element(indptr, row + 1)):
-                ahead = element(indices, min(edge + _AHEAD, final)) * width + column
-                prefetch(dense, ahead)
-                prefetch(dense, ahead + LINE)
-                neighbour = load(dense, element(indices, edge) * width + column, _WIDE)
-                sums = sums + neighbour * element(data, edge)
-            store(out, at, sums * scale)
+def _spmm_body(lanes: int) -> Callable[..., None]:
+    """Sums are taken in the same order at any number of lanes, and so round alike."""
+    lines = lanes // LINE
+
+    def body(
+        first: int,
+        last: int,
+        indptr: Array,
+        indices: Array,
+        data: Array,
+        dense: Array,
+        addend: Array,
+        scale: float,
+        out: Array,
+    ) -> None:
+        width, final = dense.shape[1], indices.size - 1
+        for row in range(first, last):
+            for column in range(0, width, lanes):
+                at = row * width + column
+                sums = load(addend, at, lanes) if addend.size else zeros(lanes)
+                for edge in range(element(indptr, row), element(indptr, row + 1)):
+                    ahead = element(indices, min(edge + _SPMM_AHEAD, final)) * width + column
+                    for line in range(lines):
+                        prefetch(dense, ahead + line * LINE)
+                    neighbour = load(dense, element(indices, edge) * width + column, lanes)
+                    sums = sums + neighbour * element(data, edge)
+                store(out, at, sums * scale)
+
+    body.__qualname__ = f"spmm_{lanes}"
+    return body
+
+
+_SPMM_BODIES = {lanes: _spmm_body(lanes) for lanes in (TILE_WIDTH, _WIDE, 1)}
 
 
 def spmm(
@@ -47,7 +60,8 @@ def spmm(
 ) -> None:
     """`out = scale * (sparse @ dense + addend)`."""
     addend = out[:0] if addend is None else addend
-    launch(_spmm, len(out), indptr, indices, data, dense, addend, scale, out)
+    body = next(body for lanes, body in _SPMM_BODIES.items() if out.shape[1] % lanes == 0)
+    launch(body, len(out), indptr, indices, data, dense, addend, scale, out)
 
 
 def _pair_dots(first: int, last: int, table: Array, left: Array, right: Array, out: Array) -> None:

@@ -25,7 +25,7 @@ JIT_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 @cache
 def _compiled(body: Callable[..., None]) -> Callable[..., None]:
     # Numba's disk cache watches only the body's own file. Name entries after all kernel source.
-    named = FunctionType(body.__code__, body.__globals__)
+    named = FunctionType(body.__code__, body.__globals__, closure=body.__closure__)
     named.__qualname__ = f"{body.__qualname__}_{SOURCE_DIGEST}"
     return numba.njit(cache=True, **JIT_OPTIONS)(named)
 

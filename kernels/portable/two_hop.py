@@ -18,11 +18,15 @@ def _add_row(
     b_data: Array,
     row: int,
     out: Array,
-) -> None:
+) -> int:
+    """Returns the number of paths."""
+    paths = 0
     for edge in range(a_indptr[row], a_indptr[row + 1]):
         middle, weight = a_indices[edge], a_data[edge]
+        paths += np.int64(b_indptr[middle + 1]) - np.int64(b_indptr[middle])
         for onward in range(b_indptr[middle], b_indptr[middle + 1]):
             out[b_indices[onward]] += weight * b_data[onward]
+    return paths
 
 
 @register_jitable
@@ -35,11 +39,12 @@ def dense_product(
     b_indptr: Array,
     b_indices: Array,
     b_data: Array,
+    rows: Array,
     out: Array,
 ) -> None:
-    """Add `A @ B` to the dense `out`."""
-    for row in range(first, last):
-        _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, row, out[row])
+    """Add `A[rows] @ B` to the dense `out`."""
+    for at in range(first, last):
+        _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, rows[at], out[at])
 
 
 @register_jitable
@@ -55,24 +60,27 @@ def path_statistics(
     c_indptr: Array,
     c_indices: Array,
     c_data: Array,
+    anchors: Array,
     pair_offsets: Array,
     partners: Array,
+    wipe_from: int,
     scratch: Array,
     out: Array,
 ) -> None:
     """STATISTICS of `(A @ B)[anchor, m] * C[partner, m]` over the members m of C's row.
 
-    An item is a lane: it owns a row of `scratch`, which it leaves zeroed, and a range of anchors.
-    `pair_offsets` gives each anchor's stretch of `partners` and of `out`.
+    An item is a lane: it owns a row of `scratch`, which it leaves zeroed, by wiping all of it
+    after `wipe_from` paths. `pair_offsets` gives each anchor's stretch of `partners` and of `out`.
     """
-    anchors, lanes = pair_offsets.size - 1, scratch.shape[0]
+    lanes = scratch.shape[0]
     for lane in range(first, last):
         reached = scratch[lane]
-        for anchor in range(lane * anchors // lanes, (lane + 1) * anchors // lanes):
-            if pair_offsets[anchor] == pair_offsets[anchor + 1]:
-                continue
-            _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, reached)
-            for pair in range(pair_offsets[anchor], pair_offsets[anchor + 1]):
+        for at in range(lane * anchors.size // lanes, (lane + 1) * anchors.size // lanes):
+            anchor = anchors[at]
+            paths = _add_row(
+                a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, reached
+            )
+            for pair in range(pair_offsets[at], pair_offsets[at + 1]):
                 total = squares = best = second = np.float32(0)
                 hits, partner = 0, partners[pair]
                 for edge in range(c_indptr[partner], c_indptr[partner + 1]):
@@ -84,6 +92,10 @@ def path_statistics(
                     hits += int(value > 0)
                 out[0, pair], out[1, pair], out[2, pair] = total, squares, best
                 out[3, pair], out[4, pair] = second, hits
+            if paths >= wipe_from:
+                for cell in range(reached.size):
+                    reached[cell] = 0
+                continue
             for edge in range(a_indptr[anchor], a_indptr[anchor + 1]):
                 middle = a_indices[edge]
                 for onward in range(b_indptr[middle], b_indptr[middle + 1]):

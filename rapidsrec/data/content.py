@@ -1,4 +1,4 @@
-"""Read a pickled tensor or array without running code from the file.
+"""Read a saved or pickled tensor or array without running code from the file.
 
 Every name in the pickle resolves to a stand-in defined here, or is refused. NumPy's own
 constructors can be aimed at arbitrary memory, and PyTorch's `_load_from_bytes` unpickles again
@@ -14,11 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from rapidsrec.data.text import check_file, read_bytes
 from rapidsrec.errors import InputError
+from rapidsrec.memory import free_host_bytes, require
 from rapidsrec.settings import MAX_DIM
 
 MAX_CONTENT_BYTES = 32 << 30
 MAX_CONTENT_COLUMNS = 8 * MAX_DIM
+COPIES = 3  # of the matrix, while it is read
 
 _TORCH_SAVE_MARKS = (b"PK\x03\x04", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19")
 
@@ -86,6 +89,8 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _load(content: bytes) -> np.ndarray:
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return np.load(io.BytesIO(content), allow_pickle=False)
     if content.startswith(_TORCH_SAVE_MARKS):
         value = _torch_load(content)
     else:
@@ -104,7 +109,7 @@ def _load(content: bytes) -> np.ndarray:
 
 
 def parse_content(path: Path, content: bytes) -> np.ndarray:
-    """A finite float32 matrix, from `pickle.dump` or `torch.save` of a tensor or array."""
+    """A finite float32 matrix, from `numpy.save`, `pickle.dump` or `torch.save` of a tensor or array."""
     if not content:
         raise InputError(path, "the file is empty")
     try:
@@ -112,6 +117,12 @@ def parse_content(path: Path, content: bytes) -> np.ndarray:
     except Exception as error:  # a damaged pickle can raise nearly anything
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(path, f"this is not a plain pickled tensor or array: {cause}") from None
+    return checked_matrix(path, matrix)
+
+
+def checked_matrix(path: Path | str, matrix: np.ndarray) -> np.ndarray:
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(path, f"its elements are {matrix.dtype}, not real numbers")
     if matrix.ndim != 2 or not 1 <= matrix.shape[1] <= MAX_CONTENT_COLUMNS:
         wanted = f"a row per item and 1 to {MAX_CONTENT_COLUMNS:,} columns"
         raise InputError(path, f"expected {wanted}, found the shape {matrix.shape}")
@@ -122,3 +133,17 @@ def parse_content(path: Path, content: bytes) -> np.ndarray:
         cause = "NaN" if np.isnan(matrix[row, column]) else "infinite, or too large for float32"
         raise InputError(path, f"row {row}, column {column} (counting from 0) is {cause}")
     return matrix
+
+
+def read_content(path: Path) -> np.ndarray:
+    check_file(path, MAX_CONTENT_BYTES)
+    needs = {f"reading {path}: save fewer columns": COPIES * path.stat().st_size}
+    require(needs, free_host_bytes(), "host")
+    return parse_content(path, read_bytes(path, MAX_CONTENT_BYTES))
+
+
+def check_height(path: Path | str, height: int, needed: int, used: int) -> None:
+    """A few rows to spare are last items with no edges. Many mean that the file is another's."""
+    if not needed <= height <= needed + max(needed // 20, needed - used, 16):
+        found = f"the matrix has {height:,} rows, but item ids run from 0 to {needed - 1:,}"
+        raise InputError(path, f"{found}; row i must be the content of item i")

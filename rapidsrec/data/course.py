@@ -1,18 +1,22 @@
 """Read and check the five files of a course folder."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from rapidsrec.backend import Array, Backend
-from rapidsrec.data.content import MAX_CONTENT_BYTES, parse_content
-from rapidsrec.data.graph import Graph
-from rapidsrec.data.text import SOURCE, TARGET, read_bytes, split_rows, title_rows
+from rapidsrec.backend import Array
+from rapidsrec.data.content import check_height, read_content
+from rapidsrec.data.graph import Graph, link_matrix
+from rapidsrec.data.header import ITEM, SOURCE, TARGET, USER, rows_above_numbers
+from rapidsrec.data.tables import TextTable, read_columns
+from rapidsrec.data.text import DECOMPRESSORS, MAX_FILE_BYTES
 from rapidsrec.errors import InputError
+from rapidsrec.files import file_digest
 from rapidsrec.ops.csr import Csr, pair_keys
+from rapidsrec.progress import Stages
+from rapidsrec.spool import Spool
 
 TRAIN = "bipartite_train_ann.txt"
 CANDIDATES = "bipartite_test_ann.txt"
@@ -22,12 +26,12 @@ CONTENT = "feature.pkl"
 FILES = (TRAIN, CANDIDATES, COAUTHORS, CITATIONS, CONTENT)
 
 MAX_ID = 99_999_999
+MAX_CANDIDATE_BYTES = 1 << 40
 
-_USER, _ITEM = ("user", "author"), ("item", "paper")
 _COLUMNS = {
-    TRAIN: (_USER, _ITEM),
-    CANDIDATES: (_USER, _ITEM),
-    COAUTHORS: (_USER, _USER),
+    TRAIN: (USER, ITEM),
+    CANDIDATES: (USER, ITEM),
+    COAUTHORS: (USER, USER),
     CITATIONS: (SOURCE, TARGET),
 }
 
@@ -38,98 +42,116 @@ class Course:
 
     graph: Graph
     train_keys: Array  # one per training row, sorted
-    candidate_keys: Array  # one per candidate, in the file's order
-    candidate_ids: np.ndarray  # (2, candidates) as given, on the host
+    candidates: Spool  # partitions of (2, rows) ids, as given, on the host
+    candidate_count: int
+    user_of: np.ndarray  # from id to node. The last entry is the spare node, for any unknown id
+    item_of: np.ndarray
     paths: dict[str, Path]
     digests: dict[str, str]
 
+    def nodes(self, ids: np.ndarray) -> tuple[Array, Array]:
+        upload = self.graph.backend.xp.asarray
+        users, items = (
+            self.user_of.take(ids[0], mode="clip"),
+            self.item_of.take(ids[1], mode="clip"),
+        )
+        return upload(users), upload(items)
 
-def find_files(folder: Path) -> dict[str, Path]:
-    """The folder's files by their standard names, in any letter case."""
+
+def find_files(folder: Path, required: tuple[str, ...] = (TRAIN, CANDIDATES)) -> dict[str, Path]:
+    """The folder's files by their standard names, in any letter case, compressed or not."""
     if not folder.is_dir():
-        raise InputError(folder, f"no such folder; it should hold {TRAIN} and {CANDIDATES}")
-    paths: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if (name := path.name.lower()) in paths:
-            raise InputError(path, f"{paths[name].name} is here too; keep only one")
-        if name in FILES:
-            paths[name] = path
-    for name in (TRAIN, CANDIDATES):
-        if name not in paths:
+        raise InputError(folder, f"no such folder; it should hold {' and '.join(required)}")
+    found: dict[str, list[Path]] = {name: [] for name in FILES}
+    for path in sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name)):
+        name = (path.stem if path.suffix.lower() in DECOMPRESSORS else path.name).lower()
+        found.get(name, []).append(path)
+    for name, paths in found.items():
+        if len(paths) > 1 and len(paths[1].name) == len(paths[0].name):
+            raise InputError(paths[1], f"{paths[0].name} is here too; keep only one")
+        if name in required and not paths:
             raise InputError(folder / name, "no such file")
-    return {name: paths[name] for name in FILES if name in paths}
+    return {name: paths[0] for name, paths in found.items() if paths}
 
 
-def _parse_pairs(name: str, path: Path, content: bytes, say: Callable[[str], object]) -> np.ndarray:
-    rows = split_rows(path, content)
-    if not len(rows):
-        hint = "" if name in (TRAIN, CANDIDATES) else "; it is optional, so fill it or remove it"
-        raise InputError(path, f"the file is empty{hint}")
-    rows = rows.skip(title_rows(rows), say)
-    columns = zip(rows.columns(*_COLUMNS[name]), _COLUMNS[name], strict=True)
-    return np.stack([rows.whole_numbers(ids, f"{names[0]} id", MAX_ID) for ids, names in columns])
+def read_pairs(name: str, path: Path, stages: Stages) -> Iterator[np.ndarray]:
+    """(2, rows) ids, a batch at a time."""
+    limit = MAX_CANDIDATE_BYTES if name == CANDIDATES else MAX_FILE_BYTES
+    table = TextTable(path, stages.engine, rows_above_numbers, limit)
+    if not table.width and name not in (TRAIN, CANDIDATES):
+        raise InputError(path, "the file is empty; it is optional, so fill it or remove it")
+    labels = [f"{column.names[0]} id" for column in _COLUMNS[name]]
+    for fields in read_columns(table, _COLUMNS[name], stages.say, extra=False):
+        yield np.stack([fields.whole_numbers(at, label, MAX_ID) for at, label in enumerate(labels)])
 
 
-def _numbering(id_arrays: list[np.ndarray], listed: int | None = None) -> np.ndarray:
-    """A look-up from id to node. Its last entry is the spare node, for every id that is unknown.
+def _partitions(batches: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:
+    waiting: list[np.ndarray] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(part.shape[1] for part in waiting) >= rows:
+            whole = np.hstack(waiting)
+            *full, rest = np.split(whole, range(rows, whole.shape[1] + 1, rows), axis=1)
+            yield from full
+            waiting = [rest.copy()]
+    if any(part.size for part in waiting):
+        yield np.hstack(waiting)
+
+
+def _mark(used: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """A flag per id, grown as far as is needed."""
+    used = np.pad(used, (0, max(int(ids.max(initial=0)) + 1 - len(used), 0)))
+    used[ids] = True
+    return used
+
+
+def _numbering(used: np.ndarray, listed: int | None = None) -> np.ndarray:
+    """A look-up from id to node, then the spare node.
 
     The nodes are the `listed` first ids if that is given, every id up to the highest if at least
     half of those are in use, and otherwise only the ids in use.
     """
-    used = np.zeros(listed or max(int(ids.max(initial=0)) for ids in id_arrays) + 1, dtype=bool)
-    for ids in id_arrays:
-        used[ids] = True
     count = int(used.sum())
     if listed or 2 * count >= len(used):
-        return np.arange(len(used) + 1, dtype=np.int32)
+        return np.arange((listed or len(used)) + 1, dtype=np.int32)
     nodes = np.full(len(used) + 1, count, dtype=np.int32)
     nodes[:-1][used] = np.arange(count)
     return nodes
 
 
-def _check_height(path: Path, height: int, id_arrays: list[np.ndarray]) -> None:
-    """A few rows to spare are last items with no edges. Many mean that the file is another's."""
-    uses = np.bincount(np.concatenate([ids.ravel() for ids in id_arrays]))
-    needed = len(uses)
-    if not needed <= height <= needed + max(needed // 20, int((uses == 0).sum()), 16):
-        found = f"the matrix has {height:,} rows, but item ids run from 0 to {needed - 1:,}"
-        raise InputError(path, f"{found}; row i must be the content of item i")
-
-
-def read_course(paths: dict[str, Path], backend: Backend, say: Callable[[str], object]) -> Course:
-    parsed = {name: np.empty((2, 0), dtype=np.int32) for name in (COAUTHORS, CITATIONS)}
-    digests = {}
-    for name, path in paths.items():
-        raw = read_bytes(path, MAX_CONTENT_BYTES) if name == CONTENT else read_bytes(path)
-        digests[name] = xxhash.xxh3_128_hexdigest(raw)
-        parsed[name] = (
-            parse_content(path, raw) if name == CONTENT else _parse_pairs(name, path, raw, say)
-        )
-    train, candidates = parsed[TRAIN], parsed[CANDIDATES]
-    upload, content, listed = backend.xp.asarray, None, None
-    if CONTENT in parsed:
-        listed = len(parsed[CONTENT])
-        _check_height(paths[CONTENT], listed, [train[1], candidates[1], parsed[CITATIONS]])
-        content = upload(np.pad(parsed[CONTENT], [(0, 1), (0, 0)]))
-    user_of = _numbering([train[0], parsed[COAUTHORS]])
-    item_of = _numbering([train[1], parsed[CITATIONS]], listed)
+def read_course(
+    paths: dict[str, Path],
+    stages: Stages,
+    partition_rows: int = 1 << 62,
+    scratch: Path | None = None,
+) -> Course:
+    """Partitions of the candidates after the first wait on the disk of `scratch`."""
+    backend, nothing = stages.backend, np.empty((2, 0), dtype=np.int32)
+    train, coauthors, citations = (
+        np.hstack(list(read_pairs(name, paths[name], stages))) if name in paths else nothing
+        for name in (TRAIN, COAUTHORS, CITATIONS)
+    )
+    users = _mark(_mark(np.zeros(0, dtype=bool), train[0]), coauthors)
+    items = named_items = _mark(_mark(np.zeros(0, dtype=bool), train[1]), citations)
+    candidates, count = Spool(scratch), 0
+    if CANDIDATES in paths:
+        for ids in _partitions(read_pairs(CANDIDATES, paths[CANDIDATES], stages), partition_rows):
+            candidates.append(ids)
+            count, named_items = count + ids.shape[1], _mark(named_items, ids[1])
+    content, listed = None, None
+    if CONTENT in paths:
+        matrix = read_content(paths[CONTENT])
+        check_height(paths[CONTENT], listed := len(matrix), len(named_items), named_items.sum())
+        content = backend.xp.asarray(np.pad(matrix, [(0, 1), (0, 0)]))
+    user_of, item_of = _numbering(users), _numbering(items, listed)
     shape = int(user_of[-1]) + 1, int(item_of[-1]) + 1
-
-    def ends(pairs: np.ndarray) -> tuple[Array, Array]:
-        users, items = user_of.take(pairs[0], mode="clip"), item_of.take(pairs[1], mode="clip")
-        return upload(users), upload(items)
-
-    def links(pairs: np.ndarray, position_of: np.ndarray, size: int) -> Csr:
-        sources, targets = position_of[pairs[:, pairs[0] != pairs[1]]]
-        return Csr.from_edges(upload(sources), upload(targets), (size, size))
-
-    users, items = ends(train)
+    ends = backend.xp.asarray(user_of[train[0]]), backend.xp.asarray(item_of[train[1]])
     graph = Graph(
-        Csr.from_edges(users, items, shape),
-        links(parsed[COAUTHORS], user_of, shape[0]).undirected(),
-        links(parsed[CITATIONS], item_of, shape[1]),
+        Csr.from_edges(*ends, shape),
+        link_matrix(backend, user_of[coauthors], shape[0]).undirected(),
+        link_matrix(backend, item_of[citations], shape[1]),
         content,
     )
-    train_keys = backend.xp.sort(pair_keys(users, items, shape[1]))
-    candidate_keys = pair_keys(*ends(candidates), shape[1])
-    return Course(graph, train_keys, candidate_keys, candidates, paths, digests)
+    train_keys = backend.xp.sort(pair_keys(*ends, shape[1]))
+    digests = {name: file_digest(path) for name, path in paths.items()}
+    return Course(graph, train_keys, candidates, count, user_of, item_of, paths, digests)

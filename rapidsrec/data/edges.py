@@ -1,6 +1,5 @@
 """Read any edge list. Node ids are text, and come back exactly as given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,34 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rapidsrec.backend import Backend
-from rapidsrec.data.text import (
-    COMMENT,
-    NUMBER,
-    SOURCE,
-    TARGET,
-    Rows,
-    name_stem,
-    read_bytes,
-    split_rows,
-    title_rows,
-)
+from rapidsrec.data.header import SOURCE, TARGET, WEIGHT
+from rapidsrec.data.ids import TEXT
+from rapidsrec.data.tables import open_table, read_columns
 from rapidsrec.errors import InputError
 from rapidsrec.ops.csr import Csr
-
-_WEIGHT = ("weight",)
-_HEADER_NAMES = {
-    *SOURCE,
-    *TARGET,
-    "user",
-    "item",
-    "author",
-    "paper",
-    "node1",
-    "node2",
-    "id1",
-    "id2",
-}
+from rapidsrec.progress import Stages
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +21,9 @@ class EdgeList:
     graph: Csr
 
 
-def _is_header(fields: list[str]) -> bool:
-    """Whether two different fields are column names, as in `source,target` or `user_id,item_id`."""
-    return len(_HEADER_NAMES.intersection(map(name_stem, fields))) >= 2
-
-
-def _leading_rows(rows: Rows, header: bool | None) -> int:
-    head = rows.head()
-    comments = next((i for i, row in enumerate(head) if not COMMENT.match(row[0])), len(head))
-    if header is False:
-        return comments
-    # Rows above a header must look like titles: `user item` amid other edges is an edge.
-    named = next((i + 1 for i, row in enumerate(head) if _is_header(row)), 0)
-    if any(len(row) == len(head[named - 1]) for row in head[comments : max(named - 1, 0)]):
-        named = 0
-    titles = title_rows(rows)
-    below = rows.fields[titles : titles + 1000].to_pylist()
-    if not all(NUMBER.fullmatch(field) for row in below for field in row):
-        titles = 0  # among ids that are words, a row of words is an edge
-    return named or titles or min(comments + bool(header), len(rows))
-
-
 def read_edges(
     path: Path,
-    backend: Backend,
-    say: Callable[[str], object],
+    stages: Stages,
     *,
     directed: bool = False,
     weighted: bool = False,
@@ -78,23 +33,17 @@ def read_edges(
 
     Self-loops and edges of weight zero declare their nodes, and are never walked.
     """
-    rows = split_rows(path, read_bytes(path))
-    rows = rows.skip(_leading_rows(rows, header), say)
-    if not len(rows):
-        raise InputError(path, "the file is empty: it has no edges")
-    if weighted:
-        columns = rows.columns(SOURCE, TARGET, _WEIGHT)
-    else:
-        columns = rows.columns(SOURCE, TARGET, hint=". A third column of weights needs --weighted")
-    for column in columns[:2]:
-        rows.refuse(pc.binary_length(column).to_numpy() == 0, column, "node id", "is empty")
-    encoded = pc.dictionary_encode(pa.concat_arrays(columns[:2]))
+    table = open_table(path, "edges", stages.engine, header)
+    wanted = (SOURCE, TARGET, WEIGHT)[: 2 + weighted]
+    hint = "" if weighted else ". A third column of weights needs --weighted"
+    batches = list(read_columns(table, wanted, stages.say, extra=False, hint=hint))
+    ids = [fields.ids(at, "node id").cast(TEXT) for at in (0, 1) for fields in batches]
+    encoded = pc.dictionary_encode(pa.concat_arrays(ids))
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     ends = np.argsort(order).astype(np.int32)[encoded.indices.to_numpy()].reshape(2, -1)
-    weights = np.ones(len(rows))
+    weights = np.ones(ends.shape[1])
     if weighted:
-        weights = rows.numbers(columns[2], "weight")
-        rows.refuse(weights < 0, columns[2], "weight", "is negative")
+        weights = np.concatenate([fields.amounts(2, "weight") for fields in batches])
         weights = weights / (weights.max() or 1.0)
     kept = (ends[0] != ends[1]) & (weights.astype(np.float32) > 0)
     if not kept.any():
@@ -102,7 +51,7 @@ def read_edges(
     ends, weights = ends[:, kept], weights[kept]
     if not directed:
         ends, weights = np.hstack([ends, ends[::-1]]), np.tile(weights, 2)
-    upload, size = backend.xp.asarray, len(order)
+    upload, size = stages.backend.xp.asarray, len(order)
     graph = Csr.from_edges(
         upload(ends[0]), upload(ends[1]), (size, size), upload(weights) if weighted else None
     )

@@ -1,13 +1,13 @@
 """The user-item graph with its side information, and pairs to be judged against it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend
-from rapidsrec.ops.csr import Csr, pair_keys, split_keys
+from rapidsrec.backend import Array, Backend, Rebuildable
+from rapidsrec.ops.csr import Csr, split_keys
 
 # Which links join the user-item edges: both kinds, none, coauthors, or citations.
 GraphChoice = Literal["full", "ap_only", "ap_aa", "ap_pp"]
@@ -28,9 +28,12 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.users)
 
+    def __getitem__(self, which: Array | slice) -> "Pairs":
+        return replace(self, users=self.users[which], items=self.items[which])
+
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class Graph(Rebuildable):
     """Edges have weight 1, with no repeats or self-loops. As nodes, users come before items.
 
     The last user and the last item are spare: they have no edges, and stand for unknown ids.
@@ -40,6 +43,14 @@ class Graph:
     coauthors: Csr  # user to user, symmetric
     citations: Csr  # citing item to cited item
     content: Array | None  # a row per item
+    details: dict[str, Array] = field(default_factory=dict)  # "weight" and "time" of each read
+    # Users times edges when the graph was read. Graphs made from it keep that, and so its methods.
+    scale: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.scale:
+            edges = 2 * (self.reads.nnz + self.citations.nnz) + self.coauthors.nnz
+            object.__setattr__(self, "scale", self.user_count * edges)
 
     @property
     def backend(self) -> Backend:
@@ -62,12 +73,17 @@ class Graph:
         return (self.user_count - 1) * (self.item_count - 1) - self.reads.nnz
 
     @cached_property
-    def read_keys(self) -> Array:
-        return pair_keys(self.reads.rows, self.reads.indices, self.item_count)
-
-    @cached_property
     def undirected_citations(self) -> Csr:
         return self.citations.undirected()
+
+    @cached_property
+    def normalised_union(self) -> Csr:
+        return self.union().symmetrically_normalised()
+
+    def with_reads(self, kept: Array) -> "Graph":
+        """Only the reads that a mask keeps."""
+        details = {name: values[kept] for name, values in self.details.items()}
+        return replace(self, reads=self.reads.where(kept), details=details)
 
     def union(self, choice: GraphChoice = "full", read_weight: float = 1.0) -> Csr:
         """One undirected graph over all nodes. Links have weight 1."""
@@ -80,4 +96,10 @@ class Graph:
             blocks.append((self.coauthors, 0, 0))
         if choice in ("full", "ap_pp"):
             blocks.append((self.undirected_citations, shift, shift))
-        return Csr.from_blocks(blocks, (self.node_count, self.node_count))
+        return replace(Csr.from_blocks(blocks, (self.node_count, self.node_count)), symmetric=True)
+
+
+def link_matrix(backend: Backend, ends: np.ndarray, size: int) -> Csr:
+    """From (2, links) nodes on the host, less self-loops and repeats."""
+    sources, targets = map(backend.xp.asarray, ends[:, ends[0] != ends[1]])
+    return Csr.from_edges(sources, targets, (size, size))

@@ -6,13 +6,23 @@ from rapidsrec.features import Advance, Columns
 from rapidsrec.ops.neighbours import summarise_similarities
 from rapidsrec.ops.tables import pair_dots, unit_rows
 
+# A node with more neighbours than this is compared through a sample of them.
+COMPARED = 512
 
-def likeness_columns(vectors: Array, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    unit, users = unit_rows(vectors), graph.user_count
-    yield "cosine", pair_dots(unit[None], pairs.users, pairs.items + users)
-    to_items = summarise_similarities(graph.reads, pairs.users, unit[users:], pairs.items, advance)
-    for statistic in ("max", "mean", "top3", "top10"):
-        yield f"user_items_{statistic}", to_items[statistic]
-    to_readers = summarise_similarities(graph.reads.T, pairs.items, unit, pairs.users)
-    for statistic in ("max", "mean", "top3"):
-        yield f"readers_{statistic}", to_readers[statistic]
+
+class Likeness:
+    def __init__(self, vectors: Array, graph: Graph) -> None:
+        self.unit = unit_rows(vectors)
+        self._items, self._readers = graph.reads.thinned(COMPARED), graph.reads.T.thinned(COMPARED)
+
+    def columns(self, pairs: Pairs, advance: Advance) -> Columns:
+        unit, users = self.unit, self._items.shape[0]
+        yield "cosine", pair_dots(unit[None], pairs.users, pairs.items + users)
+        to_items = summarise_similarities(
+            self._items, pairs.users, unit[users:], pairs.items, advance
+        )
+        for statistic in ("max", "mean", "top3", "top10"):
+            yield f"user_items_{statistic}", to_items[statistic]
+        to_readers = summarise_similarities(self._readers, pairs.items, unit, pairs.users)
+        for statistic in ("max", "mean", "top3"):
+            yield f"readers_{statistic}", to_readers[statistic]

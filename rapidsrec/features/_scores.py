@@ -3,10 +3,11 @@
 import numpy as np
 
 from rapidsrec.backend import Array, backend_of
-from rapidsrec.data.graph import Pairs
+from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features import Columns
 from rapidsrec.ops.arrays import ratio
 from rapidsrec.ops.ranks import ranks
+from rapidsrec.ops.tables import pair_dots
 
 
 def rank_columns(scores: Array, pairs: Pairs) -> dict[str, Array]:
@@ -39,6 +40,29 @@ def score_columns(name: str, scores: Array, pairs: Pairs) -> Columns:
         yield f"{name}_z", z_scores(scores)
         yield f"{name}_rank", ranked["rank"]
         yield f"{name}_user_percentile", ranked["user_percentile"]
+
+
+def node_scores(vectors: Array, graph: Graph, pairs: Pairs) -> Array:
+    return pair_dots(vectors, pairs.users, pairs.items + graph.user_count)
+
+
+def pair_norms(vectors: Array, graph: Graph, pairs: Pairs) -> list[Array]:
+    ends = pairs.users, pairs.items + graph.user_count
+    return [graph.backend.xp.sqrt(pair_dots(vectors, nodes, nodes)) for nodes in ends]
+
+
+def variant_columns(variants: list[Array], graph: Graph, pairs: Pairs) -> Columns:
+    scores = [node_scores(vectors, graph, pairs) for vectors in variants]
+    for number, variant in enumerate(scores, 1):
+        yield from score_columns(f"variant{number}", variant, pairs)
+    if pairs.comparable:
+        yield from across("z", [z_scores(variant) for variant in scores], ("mean", "std"))
+        return
+    for number, (vectors, dot) in enumerate(zip(variants, scores, strict=True), 1):
+        user_norm, item_norm = pair_norms(vectors, graph, pairs)
+        yield f"variant{number}_cosine", ratio(dot, user_norm * item_norm)
+        yield f"variant{number}_user_norm", user_norm
+        yield f"variant{number}_item_norm", item_norm
 
 
 def across(name: str, columns: list[Array], statistics: tuple[str, ...]) -> Columns:

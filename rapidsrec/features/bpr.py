@@ -1,18 +1,13 @@
 """BPR matrix factorisation (Rendle et al., 2009), on the user-item edges alone."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 
-from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
-from rapidsrec.features._scores import score_columns
-from rapidsrec.models.lightgcn import (
-    FactorSettings,
-    LightGCNSettings,
-    node_scores,
-    train_lightgcn,
-)
+from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features._gradients import train_lightgcn
+from rapidsrec.features._scores import node_scores, score_columns
+from rapidsrec.models.factors import FactorSettings, LightGCNSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +15,14 @@ class Config(FactorSettings):
     pass
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> Array:
+def trainings(config: Config) -> list[Training]:
     settings = LightGCNSettings(**asdict(config), layers=0, degree_features=False)
-    train = partial(train_lightgcn, graph, settings, context.seed, context.stages, "BPR-MF")
-    return context.checkpoint("bpr", settings, train)
+    return [Training(train_lightgcn, settings)]
 
 
-def columns(fitted: Array, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    return score_columns("score", node_scores(fitted, graph, pairs), pairs)
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return config.table_bytes(graph)
+
+
+def columns(learnt: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    return score_columns("score", node_scores(learnt[0]["vectors"], graph, pairs), pairs)

@@ -1,43 +1,65 @@
 """How the item's content compares with that of the user's items, each scaled to unit length."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
+from rapidsrec.features import Advance, Columns
+from rapidsrec.features._likeness import COMPARED
 from rapidsrec.features._scores import rank_columns, score_columns
 from rapidsrec.ops.arrays import ratio
+from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.neighbours import summarise_similarities
 from rapidsrec.ops.tables import row_norms, sparse_product, unit_rows
 from rapidsrec.settings import Settings
 
 Config = Settings
+USES_CONTENT = True
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> Array | None:
-    return None if graph.content is None else unit_rows(graph.content)
+class Prepared(NamedTuple):
+    unit: Array
+    reads: Csr
+    has_content: Array  # per item. The rest are per user
+    centre_norm: Array
+    dispersion: Array
+    pairwise_cosine: Array
 
 
-def columns(fitted: Array | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    if fitted is None:
-        return
-    xp, reads, users = graph.backend.xp, graph.reads, pairs.users
-    similarities = summarise_similarities(reads, users, fitted, pairs.items, advance)
-    # The mean similarity is the dot product with the user's centre, so the rest follows from norms.
-    to_centre = similarities["mean"]
-    averaging = reads.row_normalised()
-    centre_norm = row_norms(sparse_product(averaging, fitted[None])[0])
-    has_content = row_norms(fitted) > 0
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return 4 * graph.item_count * content
+
+
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared | None:
+    if graph.content is None:
+        return None
+    xp, unit, reads = graph.backend.xp, unit_rows(graph.content), graph.reads.thinned(COMPARED)
+    centre_norm = row_norms(sparse_product(reads.row_normalised(), unit[None])[0])
+    has_content = row_norms(unit) > 0
     with_content = reads.row_sums(has_content).astype(np.float64)
     count = reads.degrees.astype(np.float64)
-
-    yield from score_columns("centre_cosine", ratio(to_centre, centre_norm[users]), pairs)
-    squared = has_content[pairs.items] - 2 * to_centre + centre_norm[users] ** 2
-    yield "centre_l2", xp.sqrt(xp.maximum(squared, 0))
-    variance = ratio(with_content, count) - centre_norm**2
-    yield "user_dispersion", xp.sqrt(xp.maximum(variance, 0))[users]
+    dispersion = xp.sqrt(xp.maximum(ratio(with_content, count) - centre_norm**2, 0))
     pairwise = ratio((count * centre_norm) ** 2 - with_content, count * (count - 1))
-    yield "user_pairwise_cosine", pairwise[users]
+    return Prepared(unit, reads, has_content, centre_norm, dispersion, pairwise)
+
+
+def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    if prepared is None:
+        return
+    xp, users = graph.backend.xp, pairs.users
+    similarities = summarise_similarities(
+        prepared.reads, users, prepared.unit, pairs.items, advance
+    )
+    # The mean similarity is the dot product with the user's centre, so the rest follows from norms.
+    to_centre, centre_norm = similarities["mean"], prepared.centre_norm[users]
+    yield from score_columns("centre_cosine", ratio(to_centre, centre_norm), pairs)
+    squared = prepared.has_content[pairs.items] - 2 * to_centre + centre_norm**2
+    yield "centre_l2", xp.sqrt(xp.maximum(squared, 0))
+    yield "user_dispersion", prepared.dispersion[users]
+    yield "user_pairwise_cosine", prepared.pairwise_cosine[users]
     yield from similarities.items()
     if ranked := rank_columns(similarities["top3"], pairs):
         yield "top3_user_rank", ranked["user_rank"]

@@ -2,32 +2,40 @@
 
 import numpy as np
 
+from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
+from rapidsrec.features import Advance, Columns
 from rapidsrec.features._support import support
+from rapidsrec.ops.csr import Csr
 from rapidsrec.settings import Settings
 
 Config = Settings
-fit = learn_nothing
+Prepared = dict[str, tuple[Array, str]]  # a value per node, and whether those are users or items
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
     reads, readers, links = graph.reads, graph.reads.T, graph.undirected_citations
-    for name, matrix, nodes in (
-        ("user_items", reads, pairs.users),
-        ("coauthors", graph.coauthors, pairs.users),
-        ("item_readers", readers, pairs.items),
-        ("references", graph.citations, pairs.items),
-        ("citers", graph.citations.T, pairs.items),
-    ):
-        yield name, matrix.degrees[nodes]
-    for name, neighbours, counted, nodes in (
-        ("user_items_readers", reads, readers, pairs.users),
-        ("user_items_links", reads, links, pairs.users),
-        ("readers_items", readers, reads, pairs.items),
-        ("links_readers", links, readers, pairs.items),
-        ("links_links", links, links, pairs.items),
-    ):
+
+    def mean_log(neighbours: Csr, counted: Csr) -> Array:
         logs = graph.backend.xp.log1p(counted.degrees.astype(np.float32))
-        yield name, neighbours.row_normalised().row_sums(logs)[nodes]
+        return neighbours.row_normalised().row_sums(logs)
+
+    return {
+        "user_items": (reads.degrees, "users"),
+        "coauthors": (graph.coauthors.degrees, "users"),
+        "item_readers": (readers.degrees, "items"),
+        "references": (graph.citations.degrees, "items"),
+        "citers": (graph.citations.T.degrees, "items"),
+        "user_items_readers": (mean_log(reads, readers), "users"),
+        "user_items_links": (mean_log(reads, links), "users"),
+        "readers_items": (mean_log(readers, reads), "items"),
+        "links_readers": (mean_log(links, readers), "items"),
+        "links_links": (mean_log(links, links), "items"),
+    }
+
+
+def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    for name, (values, side) in prepared.items():
+        yield name, values[getattr(pairs, side)]
     yield from support(graph, pairs)._asdict().items()

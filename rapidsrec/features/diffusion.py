@@ -4,35 +4,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
+from rapidsrec.features import Advance, Columns
+from rapidsrec.features._paths import PathSettings, Products, products
 from rapidsrec.ops.arrays import ratio
-from rapidsrec.ops.paths import read_products
-from rapidsrec.settings import Settings, within
+from rapidsrec.settings import within
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(Settings):
+class Config(PathSettings):
     hops: int = within(5, 16, default=7)
 
 
-fit = learn_nothing
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Products:
+    union = graph.normalised_union
+    start = union.top(graph.user_count)
+    return products([(start,) + (union,) * hop for hop in range(1, config.hops)], graph, config)
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    union, item_nodes = graph.union().symmetrically_normalised(), pairs.items + graph.user_count
-    start, hops = union.top(graph.user_count), range(2, fitted.hops + 1)
-    chains = [(start,) + (union,) * (hop - 1) for hop in hops]
-    powers = read_products(chains, pairs.users, item_nodes, advance)
+def columns(prepared: Products, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    item_nodes, hops = pairs.items + graph.user_count, [len(chain) for chain in prepared.chains]
+    powers = prepared.read(pairs.users, item_nodes, advance)
+    user_root, item_root = (
+        graph.backend.xp.sqrt(graph.normalised_union.degrees[nodes].astype(np.float32))
+        for nodes in (pairs.users, item_nodes)
+    )
     # A long walk ends at a value in proportion to this, whatever the pair: lift is the excess.
-    roots = graph.backend.xp.sqrt(union.degrees.astype(np.float32))
-    settled = ratio(1.0, roots[pairs.users] * roots[item_nodes])
+    settled = ratio(1.0, user_root * item_root)
     total = sum(powers[index] for index in range(len(hops)))
     for index, hop in enumerate(hops):
         yield f"hop{hop}", powers[index]
         yield f"lift{hop}", powers[index] * settled
     yield "total", total
     yield "total_lift", total * settled
-    yield "total_per_user", ratio(total, roots[pairs.users])
+    yield "total_per_user", ratio(total, user_root)
     yield "decay", ratio(powers[-1] + powers[-2], powers[-3] + powers[-4])
     yield "last_step", ratio(powers[-1], powers[-2])

@@ -4,17 +4,19 @@ The cost is cubic in users, so only the most active ones take part. The rest get
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
+from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
+from rapidsrec.features import Advance, Columns, Training
 from rapidsrec.ops.arrays import stable_order
-from rapidsrec.ops.autograd import to_array, to_tensor
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.paths import cells_of_product
-from rapidsrec.ops.two_hop import dense_product
+from rapidsrec.ops.two_hop import add_product
+from rapidsrec.progress import Stages
 from rapidsrec.settings import Settings, within
 
 
@@ -24,23 +26,49 @@ class Config(Settings):
     ridge: float = within(0.001, 1000, default=0.5)  # times the mean of the Gram diagonal
 
 
-fit = learn_nothing
+class Prepared(NamedTuple):
+    place: Array  # each user's row, with one last row for all who take no part
+    reads: Csr  # by row
+    weights: Array
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    backend, reads = graph.backend, graph.reads
-    xp, count = backend.xp, min(fitted.users, graph.user_count)
-    place = xp.full(graph.user_count, count, dtype=np.int32)  # one last row for all the others
-    place[stable_order(-reads.degrees)[:count]] = xp.arange(count, dtype=np.int32)
-    kept = place[reads.rows] < count
-    shape = (count + 1, graph.item_count)
-    active = Csr.from_edges(place[reads.rows[kept]], reads.indices[kept], shape)
-    weighted = active.normalised(0, 0.5)
-    gram = to_tensor(dense_product(weighted, weighted.T))
-    gram.diagonal().add_(fitted.ridge * gram.diagonal().mean())
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
-    weights = inverse.div_(-inverse.diagonal()).fill_diagonal_(0)
-    yield (
-        "score",
-        cells_of_product(active.T, to_array(weights, backend), pairs.items, place[pairs.users]),
-    )
+def _active_reads(graph: Graph, active: Array) -> tuple[Array, Csr]:
+    xp, reads, count = graph.backend.xp, graph.reads, len(active)
+    place = xp.full(graph.user_count, count, dtype=np.int32)
+    place[active] = xp.arange(count, dtype=np.int32)
+    kept, shape = place[reads.rows] < count, (count + 1, graph.item_count)
+    return place, Csr.from_edges(place[reads.rows[kept]], reads.indices[kept], shape)
+
+
+def solve(graph: Graph, config: Config, seed: int, stages: Stages) -> Bundle:
+    import torch
+
+    from rapidsrec.ops.autograd import to_array, to_tensor
+
+    backend, active = graph.backend, stable_order(-graph.reads.degrees)[: config.users]
+    with stages.stage("EASE", len(active), "users"):
+        weighted, size = _active_reads(graph, active)[1].normalised(0, 0.5), len(active) + 1
+        gram, rows = backend.table(size, size), backend.xp.arange(size, dtype=np.int32)
+        add_product(weighted, weighted.T, rows, gram)
+        ridged = to_tensor(gram)
+        ridged.diagonal().add_(config.ridge * ridged.diagonal().mean())
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(ridged))
+        weights = inverse.div_(-inverse.diagonal()).fill_diagonal_(0)
+        return {"active": active, "weights": to_array(weights, backend)}
+
+
+def trainings(config: Config) -> list[Training]:
+    return [Training(solve, config)]
+
+
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return 4 * min(config.users, graph.user_count) ** 2
+
+
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
+    return Prepared(*_active_reads(graph, learnt[0]["active"]), learnt[0]["weights"])
+
+
+def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    place, reads, weights = prepared
+    yield "score", cells_of_product(reads.T, weights, pairs.items, place[pairs.users])

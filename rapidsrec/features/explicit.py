@@ -2,18 +2,21 @@
 
 import numpy as np
 
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
+from rapidsrec.features import Advance, Columns
+from rapidsrec.features._paths import PathSettings, Products, products
 from rapidsrec.features._support import support
 from rapidsrec.ops.arrays import ratio
-from rapidsrec.ops.paths import read_products
-from rapidsrec.settings import Settings
 
-Config = Settings
-fit = learn_nothing
+Config = PathSettings
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Products:
+    return products([(graph.reads, graph.reads.T, graph.reads)], graph, config)
+
+
+def columns(prepared: Products, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     reads, links = graph.reads, support(graph, pairs)
     user_degree = reads.degrees[pairs.users].astype(np.float32)
     item_degree = reads.T.degrees[pairs.items].astype(np.float32)
@@ -33,7 +36,7 @@ def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Col
         yield f"{name}_read", shared
         yield f"{name}_jaccard", ratio(shared, user_degree + degree - shared)
     yield "app_count", links.references_read + links.citers_read
-    paths = read_products([(reads, reads.T, reads)], pairs.users, pairs.items, advance)[0]
+    paths = prepared.read(pairs.users, pairs.items, advance)[0]
     yield "apap_count", paths
     # Of all the (item of the user, reader of the item) combinations, the share that are edges.
     yield "apap_ratio", ratio(paths, user_degree * item_degree)

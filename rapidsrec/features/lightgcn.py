@@ -1,15 +1,13 @@
 """LightGCN: each variant's score, with its ranks or, where pairs stand alone, its geometry."""
 
 from dataclasses import dataclass
-from functools import partial
 
-from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
-from rapidsrec.features._scores import across, score_columns, z_scores
-from rapidsrec.models.lightgcn import LightGCNSettings, node_scores, train_lightgcn
-from rapidsrec.ops.arrays import ratio
-from rapidsrec.ops.tables import row_norms
+from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features._gradients import train_lightgcn
+from rapidsrec.features._scores import variant_columns
+from rapidsrec.models.factors import LightGCNSettings
 from rapidsrec.settings import Settings
 
 
@@ -18,24 +16,13 @@ class Config(Settings):
     variants: tuple[LightGCNSettings, ...] = (LightGCNSettings(),)
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> list[Array]:
-    fitted = []
-    for variant in context.stages.each("variant", config.variants):
-        train = partial(train_lightgcn, graph, variant, context.seed, context.stages, "LightGCN")
-        fitted.append(context.checkpoint("lightgcn", variant, train))
-    return fitted
+def trainings(config: Config) -> list[Training]:
+    return [Training(train_lightgcn, v, v.content_weight > 0) for v in config.variants]
 
 
-def columns(fitted: list[Array], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    scores = [node_scores(vectors, graph, pairs) for vectors in fitted]
-    for number, variant in enumerate(scores, 1):
-        yield from score_columns(f"variant{number}", variant, pairs)
-    if pairs.comparable:
-        yield from across("z", [z_scores(variant) for variant in scores], ("mean", "std"))
-        return
-    for number, (vectors, dot) in enumerate(zip(fitted, scores, strict=True), 1):
-        norms = row_norms(vectors)
-        user_norm, item_norm = norms[pairs.users], norms[pairs.items + graph.user_count]
-        yield f"variant{number}_cosine", ratio(dot, user_norm * item_norm)
-        yield f"variant{number}_user_norm", user_norm
-        yield f"variant{number}_item_norm", item_norm
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return sum(variant.table_bytes(graph) for variant in config.variants)
+
+
+def columns(learnt: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    return variant_columns([model["vectors"] for model in learnt], graph, pairs)

@@ -3,15 +3,14 @@
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
+from rapidsrec.features import Advance, Columns
 from rapidsrec.features._support import support
 from rapidsrec.settings import Settings
 
 Config = Settings
-fit = learn_nothing
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+def columns(prepared: object, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     links, log1p = support(graph, pairs), graph.backend.xp.log1p
     no_coauthor = links.coauthor_readers == 0
     no_citation = links.references_read + links.citers_read == 0

@@ -1,34 +1,59 @@
 """Content spread over the graph, so that users have it too, and items have their readers'."""
 
+from typing import NamedTuple
+
+from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, learn_nothing
-from rapidsrec.features._likeness import likeness_columns
+from rapidsrec.features import Advance, Columns
+from rapidsrec.features._likeness import Likeness
 from rapidsrec.ops.arrays import ratio
 from rapidsrec.ops.tables import padded_width, pair_dots, row_norms, sparse_product, unit_rows
 from rapidsrec.settings import Settings
 
 Config = Settings
-fit = learn_nothing
+USES_CONTENT = True
 
 # Hops of smoothing at the user, and at the item.
 HOPS = ((1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1), (3, 2), (4, 2))
 _LEVELS = 1 + max(map(max, HOPS))
 
 
-def columns(fitted: Config, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+class Prepared(NamedTuple):
+    levels: Array  # one table: all nodes after no hop, then all after one, and so on
+    norms: Array
+    likeness: Likeness
+
+
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return 4 * (_LEVELS + 2) * graph.node_count * content
+
+
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared | None:
     if graph.content is None:
-        return
-    union, nodes = graph.union().symmetrically_normalised(), graph.node_count
-    levels = graph.backend.table(_LEVELS, nodes, padded_width(graph.content.shape[1]))
+        return None
+    levels = graph.backend.table(_LEVELS, graph.node_count, padded_width(graph.content.shape[1]))
     levels[0, graph.user_count :] = unit_rows(graph.content)
     for hop in range(1, _LEVELS):
-        levels[hop] = sparse_product(union, levels[hop - 1 : hop])[0]
-    stacked = levels.reshape(1, _LEVELS * nodes, -1)
-    norms = row_norms(stacked)
+        sparse_product(graph.normalised_union, levels[hop - 1 : hop], levels[hop : hop + 1])
+    blend = 2 * levels[2]
+    for hop in range(_LEVELS):
+        blend += levels[hop]
+    stacked = levels.reshape(1, _LEVELS * graph.node_count, -1)
+    return Prepared(stacked, row_norms(stacked), Likeness(blend, graph))
+
+
+def space(prepared: Prepared | None) -> Array | None:
+    return prepared and prepared.likeness.unit
+
+
+def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    if prepared is None:
+        return
+    (levels, norms, likeness), nodes = prepared, graph.node_count
     for at_user, at_item in HOPS:
         left = pairs.users + at_user * nodes
         right = pairs.items + (at_item * nodes + graph.user_count)
-        cosine = ratio(pair_dots(stacked, left, right), norms[left] * norms[right])
+        cosine = ratio(pair_dots(levels, left, right), norms[left] * norms[right])
         yield f"user{at_user}_item{at_item}", cosine
-    blend = levels.sum(axis=0) + 2 * levels[2]
-    yield from likeness_columns(blend, graph, pairs, advance)
+    yield from likeness.columns(pairs, advance)

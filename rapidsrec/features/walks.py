@@ -1,17 +1,18 @@
 """Random-walk embeddings: eleven columns per block, and eleven across the blocks."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, GraphChoice, Pairs
-from rapidsrec.features import Advance, Columns, FitContext
-from rapidsrec.features._scores import across, rank_columns
+from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features._scores import across, pair_norms, rank_columns
 from rapidsrec.models.deepwalk import WalkSettings, embed_nodes
 from rapidsrec.ops.arrays import derive_seed, ratio
-from rapidsrec.ops.tables import copy_table, pair_distances, row_norms
+from rapidsrec.ops.tables import copy_table, pair_distances
+from rapidsrec.progress import Stages
 from rapidsrec.settings import MAX_SEED, Settings, within
 
 
@@ -21,42 +22,49 @@ class Block(WalkSettings):
     read_weight: float = within(1e-6, 1e6, default=3.0)  # against 1 for a link, if `weighted`
     seed: int = within(0, MAX_SEED, default=202)
 
+    def memory(self, graph: Graph, tables: int) -> int:
+        """The tables that are kept, or as much as makes room for the walks while they train."""
+        return graph.node_count * max(4 * tables * self.dim, self.walks * self.length)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Settings):
     blocks: tuple[Block, ...] = (Block(),)
 
 
-Fitted = list[tuple[Block, Array]]
+Prepared = list[tuple[Block, Array]]
 
 
-def embed_block(graph: Graph, block: Block, context: FitContext) -> Array:
+def embed_block(graph: Graph, block: Block, seed: int, stages: Stages) -> Bundle:
     """Skip-gram's input and output tables."""
     union = graph.union(block.graph, block.read_weight)
-    return embed_nodes(union, block, derive_seed(context.seed, block.seed), context.stages)
+    return {"vectors": embed_nodes(union, block, derive_seed(seed, block.seed), stages)}
 
 
-def _input_vectors(graph: Graph, block: Block, context: FitContext) -> Array:
-    return copy_table(embed_block(graph, block, context)[0])
+def input_vectors(graph: Graph, block: Block, seed: int, stages: Stages) -> Bundle:
+    return {"vectors": copy_table(embed_block(graph, block, seed, stages)["vectors"][:1])}
 
 
-def fit(graph: Graph, config: Config, context: FitContext) -> Fitted:
-    fitted = []
-    for block in context.stages.each("block", config.blocks):
-        train = partial(_input_vectors, graph, block, context)
-        fitted.append((block, context.checkpoint("walks", block, train)))
-    return fitted
+def trainings(config: Config) -> list[Training]:
+    return [Training(input_vectors, block) for block in config.blocks]
 
 
-def columns(fitted: Fitted, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    item_nodes = pairs.items + graph.user_count
+def memory(config: Config, graph: Graph, content: int) -> int:
+    return sum(block.memory(graph, tables=1) for block in config.blocks)
+
+
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
+    return [(block, model["vectors"]) for block, model in zip(config.blocks, learnt, strict=True)]
+
+
+def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     blocks = []
-    for number, (block, vectors) in enumerate(fitted, 1):
-        dot, l1, l2 = pair_distances(vectors, pairs.users, item_nodes)
-        norms = row_norms(vectors)
+    for number, (block, vectors) in enumerate(prepared, 1):
+        dot, l1, l2 = pair_distances(vectors[0], pairs.users, pairs.items + graph.user_count)
+        user_norm, item_norm = pair_norms(vectors, graph, pairs)
         own = {
             "dot": dot,
-            "cosine": ratio(dot, norms[pairs.users] * norms[item_nodes]),
+            "cosine": ratio(dot, user_norm * item_norm),
             "mean_product": dot / np.float32(block.dim),
             "mean_gap": l1 / np.float32(block.dim),
             "l2": l2,
@@ -65,7 +73,7 @@ def columns(fitted: Fitted, graph: Graph, pairs: Pairs, advance: Advance) -> Col
             own |= {f"{score}_{k}": v for k, v in rank_columns(own[score], pairs).items()}
         yield from ((f"block{number}_{name}", column) for name, column in own.items())
         blocks.append(own)
-        advance(len(pairs) // len(fitted))
+        advance(len(pairs) // len(prepared))
     every = ("mean", "std", "max", "min")
     yield from across("cosine", [own["cosine"] for own in blocks], every)
     yield from across("dot", [own["dot"] for own in blocks], ("mean", "std"))

@@ -6,7 +6,7 @@ from rapidsrec.backend import Array
 from rapidsrec.models.skipgram import SkipGramSettings, train_skipgram
 from rapidsrec.ops.arrays import derive_seed
 from rapidsrec.ops.csr import Csr
-from rapidsrec.ops.walks import random_walks
+from rapidsrec.ops.walks import walk_starts
 from rapidsrec.progress import Stages
 from rapidsrec.settings import within
 
@@ -24,11 +24,12 @@ def embed_nodes(graph: Csr, settings: WalkSettings, seed: int, stages: Stages) -
     """Skip-gram's input and output tables, learnt from walks that start at every node."""
     nodes = graph.shape[0]
     with stages.stage("walks", nodes * settings.walks * (settings.length - 1), "steps"):
-        walks = random_walks(
+        walk_seed = derive_seed(seed, 0)
+        walks = stages.engine.walks(
             graph,
-            settings.walks,
+            walk_starts(graph.backend, nodes, settings.walks, walk_seed),
             settings.length,
-            derive_seed(seed, 0),
+            walk_seed,
             weighted=settings.weighted,
             p=settings.p,
             q=settings.q,

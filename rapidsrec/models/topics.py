@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rapidsrec.backend import Array
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph
 from rapidsrec.ops.arrays import distinct, permutation
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 from rapidsrec.ops.tables import pair_dots, row_norms, unit_rows
+from rapidsrec.progress import Stages
 from rapidsrec.settings import MAX_DIM, Settings, within
 
 SAMPLED_EDGES = 200_000
+SAMPLED_ITEMS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,18 +45,28 @@ def _signal(reads: Csr, rows: Array) -> float:
     return (together - apart) / max((noise + more_noise) ** 0.5, 1e-9)
 
 
-def content_topics(graph: Graph, settings: ContentSettings) -> Array | None:
-    """Unit rows of half-whitened principal components, strongest first; None without signal."""
-    xp = graph.backend.xp
-    rows = unit_rows(graph.content)
-    if _signal(graph.reads, rows) < settings.min_signal:
-        return None
-    present = (row_norms(rows) > 0)[:, None]
-    rows -= rows.sum(axis=0) / np.float32(max(int(present.sum()), 1))
+def learn_topics(graph: Graph, settings: ContentSettings, stages: Stages) -> Bundle:
+    """The centre and the half-whitened principal axes, strongest first; empty without signal."""
+    with stages.stage("content topics", graph.item_count, "items"):
+        rows = unit_rows(graph.content)
+        if _signal(graph.reads, rows) < settings.min_signal:
+            return {}
+        present = graph.backend.xp.flatnonzero(row_norms(rows) > 0)
+        rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : graph.content.shape[1]]
+        if len(rows) < 2 or not (rows != rows[0]).any():
+            return {}
+        centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+        rows -= centre
+        axes, variances = stages.engine.principal_axes(rows, min(settings.topics, *rows.shape))
+        count = int((variances > 1e-5 * variances[0]).sum())
+        scaled = (axes[:count].T / variances[:count] ** 0.25).astype(np.float32)
+        return {"centre": centre, "axes": graph.backend.xp.ascontiguousarray(scaled)}
+
+
+def as_topics(content: Array, topics: Bundle) -> Array:
+    """Unit rows. An item with no content keeps a row of zeros."""
+    rows = unit_rows(content)
+    present, width = (row_norms(rows) > 0)[:, None], content.shape[1]
+    rows[:, :width] -= topics["centre"]
     rows *= present
-    variances, directions = xp.linalg.eigh((rows.T @ rows).astype(np.float64))
-    count = min(settings.topics, int((variances > 1e-5 * variances[-1]).sum()))
-    if count == 0:
-        return None
-    scaled = directions[:, ::-1][:, :count] / variances[::-1][:count] ** 0.25
-    return unit_rows(rows @ scaled.astype(np.float32))
+    return unit_rows(rows[:, :width] @ topics["axes"])

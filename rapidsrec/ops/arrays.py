@@ -24,6 +24,25 @@ def offsets_of(sizes: Array, dtype: type = np.int64) -> Array:
     return xp.concatenate([xp.zeros(1, dtype=dtype), xp.cumsum(sizes, dtype=dtype)])
 
 
+def owners(offsets: Array) -> Array:
+    """The segment of each element."""
+    xp, count = backend_of(offsets).xp, int(offsets[-1])
+    return xp.cumsum(xp.bincount(offsets[1:], minlength=count + 1)[:count], dtype=np.int32)
+
+
+def places_in_runs(ordered: Array) -> Array:
+    """How many equal values come before each value."""
+    xp = backend_of(ordered).xp
+    return xp.arange(len(ordered)) - xp.searchsorted(ordered, ordered)
+
+
+def runs(ordered: Array) -> tuple[Array, Array]:
+    """The distinct values, and the offsets of their runs."""
+    xp = backend_of(ordered).xp
+    starts = xp.flatnonzero(run_starts(ordered))
+    return ordered[starts], xp.concatenate([starts, xp.full(1, len(ordered), dtype=np.int64)])
+
+
 def run_starts(ordered: Array) -> Array:
     """True at the first of each run of equal values."""
     starts = backend_of(ordered).xp.ones(len(ordered), dtype=bool)

@@ -1,12 +1,20 @@
 """A sparse matrix as three arrays that either device's kernels can read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, backend_of
-from rapidsrec.ops.arrays import distinct, distinct_with_inverse, offsets_of, stable_order
+from rapidsrec.backend import Array, Backend, Rebuildable, backend_of
+from rapidsrec.ops.arrays import (
+    distinct,
+    distinct_with_inverse,
+    is_member,
+    offsets_of,
+    owners,
+    stable_order,
+)
+from rapidsrec_kernels.portable.hashing import RANGE, draw
 
 
 def pair_keys(rows: Array, columns: Array, column_count: int) -> Array:
@@ -20,13 +28,14 @@ def split_keys(keys: Array, column_count: int) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Csr:
+class Csr(Rebuildable):
     """int32 indices and float32 values. Rows are sorted and free of repeats, unless `grouped`."""
 
     indptr: Array
     indices: Array
     data: Array
     shape: tuple[int, int]
+    symmetric: bool = field(default=False, kw_only=True)  # then it is its own transpose
 
     @classmethod
     def from_edges(
@@ -84,13 +93,39 @@ class Csr:
     @cached_property
     def rows(self) -> Array:
         """The row of each entry."""
-        xp = self.backend.xp
-        entries = xp.arange(self.nnz, dtype=np.int32)
-        return (xp.searchsorted(self.indptr, entries, side="right") - 1).astype(np.int32)
+        return owners(self.indptr).astype(np.int32, copy=False)
 
     @cached_property
-    def T(self) -> "Csr":
+    def keys(self) -> Array:
+        """The `pair_keys` of the entries."""
+        return pair_keys(self.rows, self.indices, self.shape[1])
+
+    def holds(self, rows: Array, columns: Array) -> Array:
+        return is_member(pair_keys(rows, columns, self.shape[1]), self.keys)
+
+    @cached_property
+    def _transposed(self) -> "Csr":
         return Csr.grouped(self.indices, self.rows, self.data, (self.shape[1], self.shape[0]))
+
+    @property
+    def T(self) -> "Csr":
+        return self if self.symmetric else self._transposed
+
+    @property
+    def unsigned(self) -> tuple[Array, Array, Array]:
+        """For a kernel. Unsigned indices spare Numba a test for negative ones on every access."""
+        return self.indptr.view(np.uint32), self.indices.view(np.uint32), self.data
+
+    def where(self, kept: Array) -> "Csr":
+        """The entries that a mask keeps."""
+        return Csr._from_sorted(self.rows[kept], self.indices[kept], self.data[kept], self.shape)
+
+    def thinned(self, most: int) -> "Csr":
+        """About `most` entries of each longer row. Such rows tend to keep the same columns."""
+        if int(self.degrees.max()) <= most:
+            return self
+        luck = draw(1, self.indices.astype(np.int64)) / RANGE
+        return self.where(luck * self.degrees[self.rows] < most)
 
     def with_self_loops(self) -> "Csr":
         xp = self.backend.xp
@@ -102,7 +137,8 @@ class Csr:
         """Each edge in both directions, with weight 1."""
         xp = self.backend.xp
         ends = [self.rows, self.indices]
-        return Csr.from_edges(xp.concatenate(ends), xp.concatenate(ends[::-1]), self.shape)
+        both = Csr.from_edges(xp.concatenate(ends), xp.concatenate(ends[::-1]), self.shape)
+        return replace(both, symmetric=True)
 
     def normalised(self, by_row: float, by_column: float, smoothing: int = 0) -> "Csr":
         """The same edges, each divided by these powers of its two ends' degrees + `smoothing`."""
@@ -111,7 +147,7 @@ class Csr:
             if power and self.nnz:
                 degrees = xp.maximum(xp.bincount(ends) + smoothing, 1)
                 data = data * (degrees.astype(np.float64) ** -power).astype(np.float32)[ends]
-        return replace(self, data=data)
+        return replace(self, data=data, symmetric=self.symmetric and by_row == by_column)
 
     def row_normalised(self) -> "Csr":
         return self.normalised(1, 0)

@@ -1,8 +1,8 @@
-"""Chains of sparse products, read at given pairs, without ever forming the product.
+"""Chains of sparse products, read exactly at given pairs, without ever forming the product.
 
 A dense block of users is pushed through the chain, its pairs' cells are read, and the next block
 follows. Memory stays flat, and CuPy's sparse-by-sparse product, which can silently return zeros,
-is never called.
+is never called. The time is in proportion to users times edges.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,107 +10,136 @@ from typing import Any
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, to_host
+from rapidsrec.backend import Array, to_host
+from rapidsrec.memory import block_bytes
+from rapidsrec.ops.arrays import offsets_of, owners, runs
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.two_hop import add_product
 from rapidsrec_kernels.portable.pairs import product_cells
 
-GPU_BLOCK_CELLS = 1 << 26
+GPU_BLOCK_BYTES = 256 << 20
+# On a CPU, up to this many users go through one at a time.
+FEW_USERS = 6
+# Following one path costs as much as this many cells of a dense step.
+CELLS_PER_PATH = 16
 
 Chain = tuple[Csr, ...]
-
-
-class _Pusher:
-    """Holds a block as (nodes, users), so a step by M is the product `M.T @ block`."""
-
-    def __init__(self, backend: Backend, tallest: int, users: int) -> None:
-        self.backend = backend
-        self.width = (
-            min(max(GPU_BLOCK_CELLS // tallest, 1), users)
-            if backend.sparse
-            else backend.kernels.TILE_WIDTH
-        )
-        self._kept: dict[Any, Any] = {}
-
-    def _buffer(self, depth: int, height: int) -> Array:
-        if (depth, height) not in self._kept:
-            self._kept[depth, height] = self.backend.table(height, self.width)
-        return self._kept[depth, height]
-
-    def rows_of(self, matrix: Csr, first: int, start: int, stop: int) -> Array:
-        """The block of rows from `first` on, whose entries are `start` to `stop`."""
-        block = self._buffer(0, matrix.shape[1])
-        block.fill(0)
-        block[matrix.indices[start:stop], matrix.rows[start:stop] - first] = matrix.data[start:stop]
-        return block
-
-    def step(self, block: Array, matrix: Csr, depth: int) -> Array:
-        pull = matrix.T
-        if self.backend.sparse is None:
-            out = self._buffer(depth, pull.shape[0])
-            self.backend.kernels.spmm(pull.indptr, pull.indices, pull.data, block, None, 1.0, out)
-            return out
-        if matrix not in self._kept:
-            parts = (pull.data, pull.indices, pull.indptr)
-            self._kept[matrix] = self.backend.sparse.csr_matrix(parts, shape=pull.shape)
-        return self._kept[matrix] @ block
+Advance = Callable[[int], object]
 
 
 def cells_of_product(matrix: Csr, dense: Array, rows: Array, columns: Array) -> Array:
     """`(matrix @ dense)[rows, columns]`, without the rest of the product."""
     cells = matrix.backend.xp.empty(len(rows), dtype=np.float32)
-    matrix.backend.launch(
-        product_cells,
-        len(cells),
-        matrix.indptr,
-        matrix.indices,
-        matrix.data,
-        dense,
-        rows,
-        columns,
-        cells,
-    )
+    matrix.backend.launch(product_cells, len(cells), *matrix.unsigned, dense, rows, columns, cells)
     return cells
 
 
-def read_products(
-    chains: Sequence[Chain],
-    users: Array,
-    items: Array,
-    advance: Callable[[int], object] = lambda pairs: None,
-) -> Array:
-    """`(A @ B @ ...)[users, items]` for each chain of two or more matrices. `users` is sorted.
+class ExactProducts:
+    """Chains of two or more matrices. Neighbours that begin with the same objects share work.
 
-    Chains that begin with the same matrix objects share that work, if they are listed together.
+    A block is held as (nodes, users), so a step by M is the product `M.T @ block`.
     """
-    backend, user_count = chains[0][0].backend, chains[0][0].shape[0]
-    xp = backend.xp
-    pusher = _Pusher(backend, max(m.shape[1] for chain in chains for m in chain), user_count)
-    bounds = xp.minimum(xp.arange(0, user_count + pusher.width, pusher.width), user_count)
-    pair_bounds = to_host(xp.searchsorted(users, bounds.astype(np.int32))).tolist()
-    entry_bounds = {chain[0]: to_host(chain[0].indptr[bounds]).tolist() for chain in chains}
-    continued = {chain[:length] for chain in chains for length in range(len(chain))}
-    out = xp.zeros((len(chains), len(users)), dtype=np.float32)
-    for number, first in enumerate(range(0, user_count, pusher.width)):
-        low, high = pair_bounds[number : number + 2]
-        rows, columns = items[low:high], users[low:high] - first
-        blocks: list[tuple[Csr, Array]] = []  # after each matrix of the chain last pushed
-        for index, chain in enumerate(chains):
-            pushed = chain if chain in continued else chain[:-1]
-            start, stop = entry_bounds[chain[0]][number : number + 2]
-            if low == high or start == stop or not all(matrix.nnz for matrix in chain):
-                continue
-            for depth, matrix in enumerate(pushed):
-                if depth < len(blocks) and blocks[depth][0] is matrix:
+
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        self.chains, self.backend = chains, chains[0][0].backend
+        self._continued = {chain[:length] for chain in chains for length in range(len(chain))}
+        self._scattered = {chain[:2] for chain in chains if self._has_few_paths(*chain[:2])}
+        self._on_gpu: dict[Csr, Any] = {}
+
+    def _has_few_paths(self, first: Csr, second: Csr) -> bool:
+        if self.backend.sparse:
+            return False
+        paths = int(second.degrees[first.indices].sum(dtype=np.int64))
+        return paths * CELLS_PER_PATH < first.shape[0] * second.nnz
+
+    def _width(self, users: int) -> int:
+        if self.backend.sparse is None:
+            return self.backend.kernels.TILE_WIDTH if users > FEW_USERS else 1
+        tallest = max(matrix.shape[1] for chain in self.chains for matrix in chain)
+        return max(min(block_bytes(self.backend, GPU_BLOCK_BYTES) // (4 * tallest), users), 1)
+
+    def _step(self, block: Array, matrix: Csr, out: Callable[[], Array]) -> Array:
+        pull = matrix.T
+        if self.backend.sparse is None:
+            stepped = out()
+            self.backend.kernels.spmm(
+                pull.indptr, pull.indices, pull.data, block, None, 1.0, stepped
+            )
+            return stepped
+        if matrix not in self._on_gpu:
+            parts = (pull.data, pull.indices, pull.indptr)
+            self._on_gpu[matrix] = self.backend.sparse.csr_matrix(parts, shape=pull.shape)
+        return self._on_gpu[matrix] @ block
+
+    def _block(self, chain: Chain, users: Array, blocks: "_Blocks") -> Array:
+        """The product's rows for `users`."""
+        if chain in blocks.held:
+            return blocks.held[chain]
+        if len(chain) > 1 and chain not in self._scattered:
+            before = self._block(chain[:-1], users, blocks)
+            block = self._step(before, chain[-1], lambda: blocks.spare(chain))
+        else:
+            block = blocks.spare(chain)
+            block.fill(0)
+            if len(chain) == 2:
+                add_product(chain[0], chain[1], users, block.T)
+            else:
+                _write_rows(chain[0], users, block)
+        blocks.held[chain] = block
+        return block
+
+    def read(self, users: Array, items: Array, advance: Advance = lambda pairs: None) -> Array:
+        """`(A @ B @ ...)[users, items]` for each chain. `users` is sorted."""
+        xp = self.backend.xp
+        distinct, offsets = runs(users)
+        places, width = owners(offsets), self._width(len(distinct))
+        firsts = xp.minimum(xp.arange(0, len(distinct) + width, width), len(distinct))
+        bounds = to_host(offsets[firsts]).tolist()
+        blocks = _Blocks(lambda height: self.backend.table(height, width, zeroed=False))
+        out = xp.zeros((len(self.chains), len(users)), dtype=np.float32)
+        for number, first in enumerate(range(0, len(distinct), width)):
+            low, high = bounds[number : number + 2]
+            rows, columns = items[low:high], places[low:high] - first
+            for index, chain in enumerate(self.chains):
+                if not all(matrix.nnz for matrix in chain):
                     continue
-                del blocks[depth:]
-                if depth == 0:
-                    blocks.append((matrix, pusher.rows_of(matrix, first, start, stop)))
-                else:
-                    blocks.append((matrix, pusher.step(blocks[-1][1], matrix, depth)))
-            block, cells = blocks[len(pushed) - 1][1], out[index, low:high]
-            if pushed is chain:
-                cells[...] = block[rows, columns]
-            else:  # no chain goes on from here, so only the pairs' cells are worked out
-                cells[...] = cells_of_product(chain[-1].T, block, rows, columns)
-        advance(high - low)
-    return out
+                whole = chain in self._continued or chain in self._scattered
+                blocks.keep_only_start_of(chain)
+                block = self._block(
+                    chain if whole else chain[:-1], distinct[first:][:width], blocks
+                )
+                if whole:
+                    out[index, low:high] = block[rows, columns]
+                else:  # no chain goes on from here, so only the pairs' cells are worked out
+                    out[index, low:high] = cells_of_product(chain[-1].T, block, rows, columns)
+            blocks.keep_only_start_of(())
+            advance(high - low)
+        return out
+
+
+def _write_rows(matrix: Csr, rows: Array, block: Array) -> None:
+    offsets = offsets_of(matrix.degrees[rows])
+    places = owners(offsets)
+    entries = matrix.backend.xp.arange(len(places)) + (matrix.indptr[rows] - offsets[:-1])[places]
+    block[matrix.indices[entries], places] = matrix.data[entries]
+
+
+class _Blocks:
+    """The blocks of the starts of one chain. Few buffers take turns, so as to stay in the cache."""
+
+    def __init__(self, allocate: Callable[[int], Array]) -> None:
+        self.held: dict[Chain, Array] = {}
+        self._allocate = allocate
+        self._buffers: dict[tuple[int, int], Array] = {}
+
+    def keep_only_start_of(self, chain: Chain) -> None:
+        self.held = {start: b for start, b in self.held.items() if chain[: len(start)] == start}
+
+    def spare(self, chain: Chain) -> Array:
+        """Memory for the block of `chain`. The block that used it two steps earlier is dropped."""
+        turn, height = len(chain) % 2, chain[-1].shape[1]
+        if (turn, height) not in self._buffers:
+            self._buffers[turn, height] = self._allocate(height)
+        buffer = self._buffers[turn, height]
+        self.held = {start: block for start, block in self.held.items() if block is not buffer}
+        return buffer

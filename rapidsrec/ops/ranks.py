@@ -3,7 +3,7 @@
 import numpy as np
 
 from rapidsrec.backend import Array, backend_of
-from rapidsrec.ops.arrays import stable_order
+from rapidsrec.ops.arrays import places_in_runs, stable_order
 from rapidsrec_kernels.portable.pairs import mean_ranks
 
 
@@ -12,6 +12,13 @@ def score_order(scores: Array) -> Array:
     bits = (scores + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
     # Flip a negative float's magnitude bits, and floats order as integers do.
     return stable_order(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+def best_first(scores: Array, groups: Array) -> tuple[Array, Array]:
+    """An order by group and then falling score, ties as given, and each one's place from 0."""
+    order = score_order(-scores)
+    order = order[stable_order(groups[order])]
+    return order, places_in_runs(groups[order])
 
 
 def ranks(scores: Array, groups: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rapidsrec.backend import Array, backend_of
 from rapidsrec.ops.arrays import derive_seed, random_words
-from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 from rapidsrec_kernels.portable import sampling as bodies
 
 
@@ -15,6 +15,13 @@ def non_edge_keys(edge_keys: Array, cells: int, count: int, seed: int) -> Array:
     nth = ((high << 31) ^ low) % (cells - len(edge_keys))
     gaps_before_edge = edge_keys - backend.xp.arange(len(edge_keys), dtype=np.int64)
     return nth + backend.xp.searchsorted(gaps_before_edge, nth, side="right")
+
+
+def uniform_non_edges(reads: Csr, count: int, seed: int) -> tuple[Array, Array]:
+    """Rows and columns, drawn with replacement. None is the last, spare, row or column."""
+    height, width = reads.shape[0] - 1, reads.shape[1] - 1
+    edges = pair_keys(reads.rows, reads.indices, width)
+    return split_keys(non_edge_keys(edges, height * width, count, seed), width)
 
 
 def ranking_batch(reads: Csr, size: int, negatives: int, seed: int) -> tuple[Array, Array]:

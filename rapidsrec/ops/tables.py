@@ -54,10 +54,11 @@ def mean_of_powers(matrix: Csr, table: Array, highest: int) -> Array:
     return out
 
 
-def sparse_product(matrix: Csr, table: Array) -> Array:
+def sparse_product(matrix: Csr, table: Array, out: Array | None = None) -> Array:
     """`matrix @ table` for a tiled table."""
     backend = matrix.backend
-    out = backend.table(len(table), matrix.shape[0], table.shape[2], zeroed=False)
+    if out is None:
+        out = backend.table(len(table), matrix.shape[0], table.shape[2], zeroed=False)
     for tile in range(len(table)):
         backend.kernels.spmm(
             matrix.indptr, matrix.indices, matrix.data, table[tile], None, 1.0, out[tile]
@@ -88,7 +89,8 @@ def unit_rows(matrix: Array) -> Array:
     rows = backend.table(len(matrix), padded_width(matrix.shape[1]))
     largest = backend.xp.maximum(matrix.max(axis=1), -matrix.min(axis=1))
     largest[largest == 0] = 1
-    rows[:, : matrix.shape[1]] = matrix / largest[:, None]  # so that no square overflows
+    # Scaled first, so that no square overflows.
+    backend.xp.divide(matrix, largest[:, None], out=rows[:, : matrix.shape[1]])
     rows *= ratio(1.0, row_norms(rows))[:, None]
     return rows
 
@@ -98,6 +100,15 @@ def row_norms(table: Array) -> Array:
     xp = backend_of(table).xp
     every = xp.arange(table.shape[-2], dtype=np.int32)
     return xp.sqrt(pair_dots(table.reshape(-1, *table.shape[-2:]), every, every))
+
+
+def untiled(table: Array) -> Array:
+    """A tiled table as one tile, which is laid out alike on every device."""
+    tiles, nodes, width = table.shape
+    out = backend_of(table).table(1, nodes, tiles * width, zeroed=False)
+    for tile in range(tiles):
+        out[0, :, tile * width : (tile + 1) * width] = table[tile]
+    return out
 
 
 def tiled_like(table: Array, rows: Array, first_row: int) -> Array:

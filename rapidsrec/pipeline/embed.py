@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from rapidsrec.backend import choose_backend, to_host
+from rapidsrec.backend import to_host
 from rapidsrec.data.edges import read_edges
-from rapidsrec.data.text import shorten
+from rapidsrec.data.fields import shorten
 from rapidsrec.errors import InputError
-from rapidsrec.files import prepare_folder, replacing
+from rapidsrec.files import prepare_file, replacing
 from rapidsrec.models.deepwalk import WalkSettings, embed_nodes
-from rapidsrec.progress import Stages
+from rapidsrec.runtime import open_stages
 from rapidsrec.settings import MAX_SEED, check_range
 
 _TEXT_ROWS_PER_WRITE = 4096
@@ -48,10 +48,7 @@ _WRITERS = {".txt": _write_text, ".npz": _write_npz, ".parquet": _write_parquet}
 
 
 def _check_output(out: Path, edges: Path, ids: pa.Array) -> None:
-    if out.suffix.lower() not in _WRITERS or out.is_dir():
-        raise InputError(out, f"the output must be a file ending in one of {', '.join(_WRITERS)}")
-    if out.exists() and out.samefile(edges):
-        raise InputError(out, "the output would replace the edge list")
+    prepare_file(out, _WRITERS, edges)
     if out.suffix.lower() == ".txt":
         spaced = ids.filter(pc.match_substring_regex(ids, r"\s"))
         if len(spaced):
@@ -59,7 +56,6 @@ def _check_output(out: Path, edges: Path, ids: pa.Array) -> None:
             raise InputError(
                 out, f"word2vec text cannot hold the id {example}; use .parquet or .npz"
             )
-    prepare_folder(out.parent)
 
 
 def embed(
@@ -69,6 +65,7 @@ def embed(
     directed: bool = False,
     header: bool | None = None,
     device: str = "auto",
+    engine: str = "auto",
     seed: int = 0,
     quiet: bool = False,
     **settings: Any,
@@ -79,12 +76,10 @@ def embed(
     """
     edges, config = Path(edges), WalkSettings.from_table(settings)
     check_range("seed", seed, 0, MAX_SEED)
-    backend, described = choose_backend(device)
-    stages = Stages(backend, quiet=quiet)
-    stages.say(f"device: {described}")
+    stages = open_stages(device, engine, quiet)
     with stages.stage("read", edges.stat().st_size if edges.is_file() else 0, "B"):
         parsed = read_edges(
-            edges, backend, stages.say, directed=directed, weighted=config.weighted, header=header
+            edges, stages, directed=directed, weighted=config.weighted, header=header
         )
     if out is not None:
         _check_output(Path(out), edges, parsed.ids)

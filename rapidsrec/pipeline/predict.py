@@ -1,120 +1,128 @@
-"""From a loaded course to predictions. Every array stays on the course's device."""
+"""From a loaded course to predictions. With one partition, every array stays on the device."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.cache import StageCache
-from rapidsrec.data.course import CANDIDATES, CONTENT, TRAIN, Course
-from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.data.course import CANDIDATES, TRAIN, Course
 from rapidsrec.data.split import SplitError
 from rapidsrec.errors import InputError
-from rapidsrec.features import FitContext
-from rapidsrec.metrics import classification
-from rapidsrec.models.topics import content_topics
-from rapidsrec.ops.arrays import distinct_with_inverse, is_member
+from rapidsrec.metrics import counts, from_counts
 from rapidsrec.pipeline.by_pair import ByPair
 from rapidsrec.pipeline.by_row import ByRow
-from rapidsrec.progress import Stages
+from rapidsrec.pipeline.training import Training
 from rapidsrec.recipes import Recipe
-from rapidsrec.stack.calibration import estimate_share, probabilities
-from rapidsrec.stack.decision import Scored, decide
+from rapidsrec.runtime import Runtime
+from rapidsrec.spool import Spool
+from rapidsrec.stack.calibration import probabilities
+from rapidsrec.stack.decision import Parts, Scored, decide, id_keys, sampled_scores
+from rapidsrec.stack.scoring import score_rows
 
-# A score of exactly 1 marks a known positive.
-HIGHEST_NEW_SCORE = np.nextafter(np.float32(1), np.float32(0))
+
+class _OnDemand(Sequence[Scored]):
+    def __init__(self, count: int, make: Callable[[int], Scored]) -> None:
+        self._count, self._make = count, make
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(range(self._count)[index])
 
 
-class Training(Protocol):
-    """A way to split the edges, train on them and judge the result."""
-
-    calibrated: bool
-    held_out_count: int
-
-    def scores(self, graph: Graph, pairs: Pairs, new: Array, context: FitContext) -> Array:
-        """The scores of the held-out pairs, then those of `pairs[new]`."""
-
-    def judge(self, scores: Array) -> tuple[Scored, dict[str, Any]]:
-        """From the held-out pairs' scores: rows on which to choose a threshold, and metrics."""
+def on_demand(count: int, make: Callable[[int], Scored]) -> Parts:
+    """Partitions that are made each time that they are used, unless there is only one."""
+    return [make(0)] if count == 1 else _OnDemand(count, make)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A value per candidate row, and the figures for metrics.json."""
+    """For each partition of the candidates, a value per row."""
 
-    scores: Array
-    probabilities: Array | None
-    predicted: Array
+    scores: Spool
+    predicted: Spool
+    share: float | None  # of the new rows that are likely true; only calibrated scores tell it
+    sample: Any  # of the scores
+    training: Training
     metrics: dict[str, Any]
 
 
-def _training(course: Course, recipe: Recipe) -> Training:
-    try:
-        return (ByRow if recipe.validation.split == "row" else ByPair)(course, recipe)
-    except SplitError as error:
-        raise InputError(course.paths[TRAIN], str(error)) from None
+def start_training(course: Course, recipe: Recipe, runtime: Runtime) -> Training:
+    identity = {name: digest for name, digest in course.digests.items() if name != CANDIDATES}
+    with runtime.stages.stage("split", len(course.train_keys), "rows"):
+        try:
+            if recipe.validation.split == "row":
+                return ByRow(course, recipe, runtime, identity)
+            return ByPair(course.graph, recipe, runtime, identity)
+        except SplitError as error:
+            raise InputError(course.paths[TRAIN], str(error)) from None
 
 
-def _with_topics(graph: Graph, recipe: Recipe, stages: Stages) -> Graph:
-    if graph.content is None or not recipe.content.topics:
-        return graph
-    with stages.stage("content topics", graph.item_count, "items"):
-        topics = content_topics(graph, recipe.content)
-    if topics is None:
-        stages.say(f"{CONTENT} is left out: a user's items are no more alike in it than any others")
-    return replace(graph, content=topics)
-
-
-def _estimates(chances: Array, known: Array, predicted: Array, share: float) -> dict[str, Any]:
-    expected_of_new = classification(chances[~known], predicted[~known])
-    return {
-        "known_pairs": {"rows": int(known.sum())},
-        "new_pairs": {"rows": int((~known).sum()), "share": share} | expected_of_new,
-        "all_pairs": classification(chances, predicted),
-    }
+def _score_candidates(course: Course, training: Training, scratch: Path | None) -> Spool:
+    runtime, scores, features, first = training.runtime, Spool(scratch), None, 0
+    for ids in course.candidates:
+        rows = [first, first := first + ids.shape[1]]
+        depends_on = [training.stacker_identity, course.digests[CANDIDATES], rows]
+        stored = runtime.cache.load("scores", depends_on)
+        if not len(scores):
+            training.validate(then_score=stored is None)
+            training.forget_splits()
+        if stored is None:
+            features = features or training.scoring_features(training.recipe.features)
+            with runtime.stages.about("candidates"):
+                found = score_rows(
+                    features, training.stacker, *course.nodes(ids), runtime, not training.calibrated
+                )
+            stored = runtime.cache.store("scores", depends_on, {"scores": found})
+        scores.append(stored["scores"])
+    return scores
 
 
 def predict_course(
-    course: Course, recipe: Recipe, stages: Stages, cache: StageCache
+    course: Course, recipe: Recipe, runtime: Runtime, scratch: Path | None = None
 ) -> Predictions:
-    graph, row_keys = course.graph, course.candidate_keys
-    xp = graph.backend.xp
-    with stages.stage("split", len(course.train_keys) + len(row_keys), "rows"):
-        training = _training(course, recipe)
-        keys, pair_of_row = distinct_with_inverse(row_keys)
-        pairs, known = Pairs.from_keys(keys, graph.item_count), is_member(keys, graph.read_keys)
-        new = xp.flatnonzero(~known)
-    graph_files = {name: digest for name, digest in course.digests.items() if name != CANDIDATES}
-    identity = [graph_files, recipe.validation, recipe.content]
-    context = FitContext(recipe.validation.seed, stages, cache, identity)
-    stacked = cache.fetch(
-        "scores",
-        [identity, course.digests[CANDIDATES], recipe.features, recipe.stacker],
-        lambda: training.scores(_with_topics(graph, recipe, stages), pairs, new, context),
-    )
-    with stages.stage("decide", len(row_keys), "rows"):
-        held_out, validation = training.judge(stacked[: training.held_out_count])
-        scores = xp.ones(len(pairs), dtype=np.float32)
-        scores[new] = xp.minimum(stacked[training.held_out_count :], HIGHEST_NEW_SCORE)
-        degrees = graph.reads.degrees[pairs.users]
-        rows = Scored(scores[pair_of_row], known[pair_of_row], degrees[pair_of_row])
-        if training.calibrated:
-            share = estimate_share(rows.scores[~rows.positive])
-            rows = replace(rows, probabilities=probabilities(rows.scores, share))
-        predicted, cut = decide(rows, row_keys, held_out, recipe.decision)
+    graph, training = course.graph, start_training(course, recipe, runtime)
+    scores = _score_candidates(course, training, scratch)
+
+    def partition(index: int) -> Scored:
+        ids, found = course.candidates[index], scores[index]
+        degrees = graph.reads.degrees[course.nodes(ids)[0]]
+        return Scored(found, found == 1, degrees, graph.backend.xp.asarray(id_keys(*ids)))
+
+    with runtime.stages.stage("decide", course.candidate_count, "rows"):
+        parts = on_demand(len(scores), partition)
+        marks, cut = decide(parts, training.validation_rows(), recipe.decision)
+        (sample, share), predicted = sampled_scores(parts), Spool(scratch)
+        known, of_new = 0, np.zeros(3)
+        for part, marked in zip(parts, marks, strict=True):
+            predicted.append(marked)
+            known += int(part.positive.sum())
+            of_new += counts(
+                probabilities(part.scores[~part.positive], share), marked[~part.positive]
+            )
+    with runtime.stages.stage("validation metrics", len(training.scores), "pairs"):
         metrics = {
             "data": {
                 "users": graph.user_count - 1,
                 "items": graph.item_count - 1,
                 "training_rows": len(course.train_keys),
                 "training_edges": graph.reads.nnz,
-                "candidates": len(row_keys),
-                "known_positives": int(rows.positive.sum()),
+                "candidates": course.candidate_count,
+                "known_positives": known,
             },
-            "validation": validation,
-            "decision": cut | {"predicted_positives": int(predicted.sum())},
+            "validation": training.metrics(),
+            "decision": cut | {"predicted_positives": known + int(of_new[2])},
         }
-        if training.calibrated:
-            metrics["estimates"] = _estimates(rows.probabilities, rows.positive, predicted, share)
-    return Predictions(rows.scores, rows.probabilities, predicted, metrics)
+    if training.calibrated:
+        new_rows = {"rows": course.candidate_count - known, "share": share}
+        metrics["estimates"] = {
+            "known_pairs": {"rows": known},
+            "new_pairs": new_rows | from_counts(*of_new.tolist()),
+            "all_pairs": from_counts(*(of_new + known).tolist()),
+        }
+    return Predictions(
+        scores, predicted, share if training.calibrated else None, sample, training, metrics
+    )

@@ -1,53 +1,61 @@
-"""The main job: a course folder in; submission.csv, scores.parquet and metrics.json out."""
+"""The main job: a course folder in; a submission, scores, metrics and a report out."""
 
 import json
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv, parquet
 
 import rapidsrec
-from rapidsrec.backend import choose_backend, to_host
-from rapidsrec.cache import StageCache
+from rapidsrec.bundle import write_bundle
 from rapidsrec.data.course import FILES, Course, find_files, read_course
-from rapidsrec.files import prepare_folder, replacing
-from rapidsrec.pipeline import METRICS, SCORES, SUBMISSION
+from rapidsrec.engines.builtin import Engine
+from rapidsrec.files import owning, replacing
+from rapidsrec.pipeline import HELD_OUT, METRICS, REPORT, SCORES, SUBMISSION
+from rapidsrec.pipeline.budget import check_memory, partition_rows
 from rapidsrec.pipeline.predict import Predictions, predict_course
+from rapidsrec.pipeline.submission import write_submission
 from rapidsrec.progress import Stages
-from rapidsrec.recipes import Recipe, load_recipe
-from rapidsrec.settings import SettingError
-from rapidsrec.stack.stacker import require_device
+from rapidsrec.recipes import decision_changes, load_recipe
+from rapidsrec.report.run import findings, run_page
+from rapidsrec.runtime import open_runtime, open_stages
+from rapidsrec.stack.calibration import probabilities
+from rapidsrec.stack.trees import require_device
 
 
-def _with_options(
-    recipe: Recipe, seed: int | None, share: float | None, threshold: float | None, rule: str | None
-) -> Recipe:
-    if sum(option is not None for option in (share, threshold, rule)) > 1:
-        raise SettingError("give only one of share, threshold and rule")
-    changes: dict[str, Any] = {} if rule is None else {"rule": rule}
-    for name, value in (("share", share), ("threshold", threshold)):
-        if value is not None:
-            changes = {"rule": name, name: float(value)}
-    validation = recipe.validation if seed is None else replace(recipe.validation, seed=seed)
-    return replace(recipe, validation=validation, decision=replace(recipe.decision, **changes))
+def load_course(
+    paths: dict[str, Path], stages: Stages, rows: int = 1 << 62, scratch: Path | None = None
+) -> Course:
+    require_device(stages.backend.name)
+    with stages.stage("read", sum(path.stat().st_size for path in paths.values()), "B"):
+        return read_course(paths, stages, rows, scratch)
 
 
-def _write_tables(course: Course, result: Predictions, submission: Path, scores: Path) -> None:
-    users, items = course.candidate_ids.astype(np.int64)
-    index = np.arange(len(users))
-    with submission.open("wb") as file:
-        file.write(b"Index,Predicted\n")
-        table = pa.table({"Index": index, "Predicted": to_host(result.predicted).view(np.int8)})
-        csv.write_csv(table, file, csv.WriteOptions(include_header=False, batch_size=1 << 16))
-    table = pa.table(
-        {"Index": index, "user": users, "item": items, "score": to_host(result.scores)}
+def _write_scores(path: Path, course: Course, result: Predictions, engine: Engine) -> None:
+    first = 0
+    with engine.parquet_writer(path) as write:
+        for ids, scores in zip(course.candidates, result.scores, strict=True):
+            index = np.arange(first, first := first + len(scores))
+            users, items = ids.astype(np.int64)
+            columns = {"Index": index, "user": users, "item": items, "score": scores}
+            if result.share is not None:
+                columns["probability"] = probabilities(scores, result.share)
+            write(columns)
+
+
+def _write_held_out(path: Path, course: Course, result: Predictions) -> None:
+    """What `decide` needs besides the scores."""
+    rows, spare = result.training.validation_rows(), course.graph.user_count - 1
+    users = {
+        "user_ids": np.flatnonzero(course.user_of != spare),
+        "degrees": course.graph.reads.degrees[:-1],
+    }
+    write_bundle(
+        path,
+        {"scores": rows.scores, "labels": rows.positive, "user_degrees": rows.user_degrees} | users,
     )
-    if result.probabilities is not None:
-        table = table.append_column("probability", pa.array(to_host(result.probabilities)))
-    parquet.write_table(table, scores, use_dictionary=False)
 
 
 def _summary(metrics: dict[str, Any]) -> str:
@@ -75,7 +83,11 @@ def run(
     out: str | Path,
     *,
     recipe: str | Path = "default",
+    settings: Mapping[str, object] | None = None,
     device: str = "auto",
+    engine: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
     seed: int | None = None,
     share: float | None = None,
     threshold: float | None = None,
@@ -85,32 +97,41 @@ def run(
 ) -> dict[str, Any]:
     """Predict the candidates in `folder`, write the results to `out`, and return the metrics.
 
-    `cache` is a folder, True for `out/cache`, or False for none.
+    `settings` changes the recipe, as in {"stacker.trees": 100}. `cache` is a folder, True for
+    `out/cache`, or False for none.
     """
     out, paths = Path(out), find_files(Path(folder))
-    chosen = _with_options(load_recipe(recipe), seed, share, threshold, rule)
-    backend, described = choose_backend(device)
-    require_device(backend.name)
-    stages = Stages(backend, quiet=quiet)
-    stages.say(f"device: {described}")
+    chosen = load_recipe(
+        recipe, {**(settings or {}), **decision_changes(rule, share, threshold)}, seed
+    )
+    stages = open_stages(device, engine, quiet)
     if absent := [name for name in FILES if name not in paths]:
         stages.say(f"optional files not found: {', '.join(absent)}")
-    with stages.stage("read", sum(path.stat().st_size for path in paths.values()), "B"):
-        course = read_course(paths, backend, stages.say)
-    prepare_folder(out)
-    cache_folder = out / "cache" if cache is True else Path(cache) if cache else None
-    result = predict_course(course, chosen, stages, StageCache(cache_folder, stages))
-
-    with replacing(out / SUBMISSION, out / SCORES, out / METRICS) as drafts:
-        with stages.stage("write", len(result.scores), "rows"):
-            _write_tables(course, result, *drafts[:2])
-        metrics = result.metrics | {
-            "version": rapidsrec.__version__,
-            "device": backend.name,
-            "recipe": asdict(chosen),
-            "input_hashes": course.digests,
-            "stages": [asdict(record) for record in [*stages.records.values(), stages.total()]],
-        }
-        drafts[2].write_text(json.dumps(metrics, indent=2) + "\n")
-    stages.say(f"\n{stages.table()}\n\n{_summary(metrics)}\nwrote {out / SUBMISSION}")
+    with owning(out):
+        rows = partition_rows(stages.backend) if chosen.validation.split == "pair" else 1 << 62
+        course = load_course(paths, stages, rows, out)
+        check_memory(course.graph, chosen, course.candidate_count)
+        cache_folder = out / "cache" if cache is True else cache or None
+        with open_runtime(stages, cache_folder, workers, scheduler) as runtime:
+            result = predict_course(course, chosen, runtime, out)
+        names = SUBMISSION, SCORES, HELD_OUT, METRICS, REPORT
+        with replacing(*(out / name for name in names)) as drafts:
+            with stages.stage("write", course.candidate_count, "rows"):
+                parts = zip(result.predicted, result.scores, strict=True)
+                write_submission(drafts[0], parts, course.candidate_count, stages.engine)
+                _write_scores(drafts[1], course, result, stages.engine)
+                _write_held_out(drafts[2], course, result)
+            with stages.stage("report", 0, ""):
+                sections = findings(course, result)
+            metrics = result.metrics | {
+                "version": rapidsrec.__version__,
+                "device": stages.backend.name,
+                "engine": stages.engine.name,
+                "recipe": asdict(chosen),
+                "input_hashes": course.digests,
+                "stages": stages.summary(),
+            }
+            drafts[3].write_text(json.dumps(metrics, indent=2) + "\n")
+            drafts[4].write_text(run_page(course, chosen, metrics, sections), "utf-8", "replace")
+    stages.say(f"\n{stages.table()}\n\n{_summary(metrics)}\nwrote {out / SUBMISSION} and {REPORT}")
     return metrics

@@ -1,7 +1,9 @@
 """Recipes: TOML files that list feature families and configure the stacker and the decision."""
 
+import json
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,10 @@ from rapidsrec.features import family
 from rapidsrec.models.topics import ContentSettings
 from rapidsrec.settings import SettingError, Settings, check_known
 from rapidsrec.stack.decision import DecisionSettings
+from rapidsrec.stack.retrieval import RankingSettings
 from rapidsrec.stack.stacker import StackerSettings
+
+Tables = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,28 +28,87 @@ class Recipe:
     features: dict[str, Settings]
     stacker: StackerSettings
     decision: DecisionSettings
+    ranking: RankingSettings
 
     def __post_init__(self) -> None:
         if self.decision.rule == "auto" and self.validation.split != "pair":
             raise SettingError('the rule "auto" needs calibrated scores, and so split = "pair"')
 
+    @classmethod
+    def from_tables(cls, name: str, tables: Tables) -> "Recipe":
+        kinds: Tables = {field.name: field.type for field in fields(cls)[1:]}
+        check_known("table", tables, kinds)
+        families = tables.get("features")
+        if not isinstance(families, dict) or not families:
+            raise SettingError("a recipe needs at least one [features.NAME] table")
+        del kinds["features"]
+        features = {key: family(key).Config.from_table(table) for key, table in families.items()}
+        others = {key: kind.from_table(tables.get(key, {})) for key, kind in kinds.items()}
+        return cls(name, features=features, **others)
 
-def _recipe(name: str, tables: dict[str, Any]) -> Recipe:
-    check_known("table", tables, ("validation", "content", "features", "stacker", "decision"))
-    families = tables.get("features")
-    if not isinstance(families, dict) or not families:
-        raise SettingError("a recipe needs at least one [features.NAME] table")
-    return Recipe(
-        name,
-        ValidationSettings.from_table(tables.get("validation", {})),
-        ContentSettings.from_table(tables.get("content", {})),
-        {key: family(key).Config.from_table(table) for key, table in families.items()},
-        StackerSettings.from_table(tables.get("stacker", {})),
-        DecisionSettings.from_table(tables.get("decision", {})),
-    )
+    def tables(self) -> Tables:
+        """With every default spelt out."""
+        return json.loads(json.dumps({k: v for k, v in asdict(self).items() if k != "name"}))
+
+    def changed(self, changes: Mapping[str, object]) -> "Recipe":
+        """Keys are paths such as `stacker.trees`. A list without a number means all its tables."""
+        tables = self.tables()
+        for key, value in changes.items():
+            top, *path = key.split(".")
+            check_known("table", [top], tables)
+            if top == "features" and path:
+                defaults = json.loads(json.dumps(asdict(family(path[0]).Config())))
+                tables[top].setdefault(path[0], defaults)
+            _assign(tables, [top, *path], value)
+        return Recipe.from_tables(self.name, tables)
+
+    def as_toml(self) -> str:
+        tables = self.tables()
+        tables |= {f"features.{name}": table for name, table in tables.pop("features").items()}
+        return "\n".join(
+            f"[{name}]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
+            for name, table in tables.items()
+        )
 
 
-def load_recipe(name: str | Path) -> Recipe:
+def _assign(holder: Any, path: list[str], value: object) -> None:
+    key, rest = path[0], path[1:]
+    if isinstance(holder, list):
+        if key.isdigit() and not (rest and 1 <= int(key) <= len(holder)):
+            raise SettingError(f"give a number from 1 to {len(holder)} and a setting, not {key}")
+        for table in [holder[int(key) - 1]] if key.isdigit() else holder:
+            _assign(table, rest if key.isdigit() else path, value)
+        return
+    if not isinstance(holder, dict):
+        raise SettingError(f"unknown setting {key!r}: what comes before it is not a table")
+    check_known("setting", [key], holder)
+    if rest:
+        _assign(holder[key], rest, value)
+    else:
+        holder[key] = value
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, list):
+        return "[\n" + "".join(f"    {_toml(table)},\n" for table in value) + "]"
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(v)}" for key, v in value.items()) + " }"
+    return json.dumps(value)
+
+
+def decision_changes(rule: str | None, share: float | None, threshold: float | None) -> Tables:
+    """The recipe changes for a command's options. Only the rule "quota" goes with a share."""
+    given = {"share": share, "threshold": threshold}
+    values = {name: float(value) for name, value in given.items() if value is not None}
+    if len(values) + (rule is not None) > 1 and (rule != "quota" or threshold is not None):
+        raise SettingError("give only one of share, threshold and rule")
+    changes: Tables = {"rule": rule or next(iter(values))} | values if rule or values else {}
+    return {f"decision.{name}": value for name, value in changes.items()}
+
+
+def load_recipe(
+    name: str | Path, changes: Mapping[str, object] | None = None, seed: int | None = None
+) -> Recipe:
     """A recipe that ships with the package, or a `.toml` file."""
     path = Path(name)
     if path.suffix.lower() != ".toml":
@@ -52,6 +116,9 @@ def load_recipe(name: str | Path) -> Recipe:
         check_known("recipe", [str(name)], shipped)
         path = shipped[str(name)]
     try:
-        return _recipe(path.stem, tomllib.loads(read_bytes(path).decode("utf-8-sig")))
+        recipe = Recipe.from_tables(path.stem, tomllib.loads(read_bytes(path).decode("utf-8-sig")))
     except (SettingError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(path, str(error)) from None
+    return recipe.changed(
+        {**(changes or {}), **({} if seed is None else {"validation.seed": seed})}
+    )

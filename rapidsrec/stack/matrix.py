@@ -1,16 +1,18 @@
-"""Fit a recipe's feature families, and gather their columns into one matrix."""
+"""Gather the columns of a recipe's feature families into one matrix."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rapidsrec.backend import Array, backend_of
+from rapidsrec.backend import Array, Rebuildable, backend_of
+from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import FitContext, family
+from rapidsrec.features import family
 from rapidsrec.progress import Stages
-from rapidsrec.settings import SettingError, Settings
+from rapidsrec.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +25,36 @@ class FeatureMatrix:
         stacked = xp.stack([column[which] for column in self.columns.values()])
         return xp.ascontiguousarray(stacked.T)
 
+    @classmethod
+    def joined(cls, parts: list[dict[str, Array]]) -> "FeatureMatrix":
+        """One under another."""
+        first = parts[0].items()
+        return cls({k: backend_of(v).xp.concatenate([part[k] for part in parts]) for k, v in first})
 
-def fit_families(
-    configs: Mapping[str, Settings], graph: Graph, context: FitContext
-) -> dict[str, Any]:
-    return {name: family(name).fit(graph, config, context) for name, config in configs.items()}
 
+@dataclass(frozen=True, eq=False)
+class Features(Rebuildable):
+    """Families, what they have learnt, and a graph: the one way from pairs to columns."""
 
-def feature_matrix(
-    fitted: Mapping[str, Any], graph: Graph, pairs: Pairs, stages: Stages
-) -> FeatureMatrix:
-    columns = {}
-    for name, model in fitted.items():
-        with stages.stage(f"{name} features", len(pairs), "pairs") as advance:
-            for label, column in family(name).columns(model, graph, pairs, advance):
-                columns[f"{name}.{label}"] = column.astype(np.float32, copy=False)
-    if not columns:
-        raise SettingError("the recipe gives no feature columns for this data")
-    return FeatureMatrix(columns)
+    configs: Mapping[str, Settings]
+    learnt: Mapping[str, list[Bundle]]
+    graph: Graph
+
+    @cached_property
+    def _prepared(self) -> dict[str, Any]:
+        return {}
+
+    def prepared(self, name: str) -> Any:
+        if name not in self._prepared:
+            prepare = family(name).prepare
+            self._prepared[name] = prepare(self.configs[name], self.learnt[name], self.graph)
+        return self._prepared[name]
+
+    def matrix(self, pairs: Pairs, stages: Stages) -> FeatureMatrix:
+        columns = {}
+        for name in self.configs:
+            with stages.stage(f"{name} features", len(pairs), "pairs") as advance:
+                found = family(name).columns(self.prepared(name), self.graph, pairs, advance)
+                for label, column in found:
+                    columns[f"{name}.{label}"] = column.astype(np.float32, copy=False)
+        return FeatureMatrix(columns)

@@ -1,71 +1,146 @@
-"""The XGBoost stacker."""
+"""The stacker: from feature columns to a probability."""
 
 import json
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xgboost
 
-from rapidsrec.backend import Array, backend_of
-from rapidsrec.errors import DeviceError
+from rapidsrec.backend import Array, Backend, Rebuildable, backend_of, to_host
+from rapidsrec.bundle import Bundle, as_json, nested, under
 from rapidsrec.ops.arrays import permutation, stable_order
 from rapidsrec.progress import Stages
-from rapidsrec.settings import Settings, within
+from rapidsrec.settings import within
 from rapidsrec.stack.matrix import FeatureMatrix
+from rapidsrec.stack.trees import LIBRARIES, Labelled, TreeSettings
 
 ROWS_PER_BATCH = {"cpu": 1 << 13, "cuda": 1 << 19}
-
-Labelled = tuple[Array, Array]  # rows and labels
-Scorer = Callable[[Array], Array]  # from rows to probabilities
+# With fewer watched rows of either class, a fitted calibration is noisier than none.
+MIN_CALIBRATED = 200
+# The network's share of an explanation is gathered along this many steps.
+PATH_STEPS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class StackerSettings(Settings):
+class StackerSettings(TreeSettings):
     folds: int = within(2, 20, default=5)  # with a split by row
-    trees: int = within(1, 100_000, default=400)
-    patience: int = within(1, 100_000, default=30)  # with a split by pair
     network_steps: int = within(0, 1_000_000, default=0)  # at most; with a split by pair
-    learning_rate: float = within(1e-4, 1, default=0.05)
-    max_depth: int = within(1, 16, default=5)
-    min_child_weight: float = within(0, 1e6, default=2.0)
-    subsample: float = within(0.01, 1, default=0.8)
-    colsample_bytree: float = within(0.01, 1, default=0.25)
-    reg_lambda: float = within(0, 1e6, default=10.0)
-    max_bin: int = within(2, 1024, default=64)
 
 
-class _Progress(xgboost.callback.TrainingCallback):
-    def __init__(self, advance: Callable[[int], object]) -> None:
-        super().__init__()
-        self.advance = advance
-
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        self.advance(1)
-        return False
+def _sigmoid(log_odds: Array) -> Array:
+    return 1 / (1 + backend_of(log_odds).xp.exp(-log_odds.astype(np.float64)))
 
 
-def _check_device(booster: xgboost.Booster, device: str) -> None:
-    used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
-    if not used.startswith(device):
-        raise DeviceError(
-            f"XGBoost {xgboost.__version__} cannot use the GPU, and would run on {used}. Install "
-            "a CUDA build that suits the driver (xgboost, not xgboost-cpu), or use --device cpu."
+@dataclass(frozen=True, eq=False)
+class Stacker(Rebuildable):
+    """The mean probability of one or more sets of trees, each averaged with the network if any.
+
+    `parts` holds "about" (JSON), "trees/N", and "network/..." with "typical", a row of medians.
+    """
+
+    parts: Bundle
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """The `library`, the `columns`, the calibration `line` and the training `curves`."""
+        return json.loads(self.parts["about"])
+
+    @property
+    def backend(self) -> Backend:
+        return backend_of(self.parts["typical"])
+
+    @cached_property
+    def _trees(self) -> list[Any]:
+        load = LIBRARIES[self.about["library"]]
+        return [load(model, self.backend) for model in under("trees", self.parts).values()]
+
+    @cached_property
+    def _network(self) -> Callable[[Array], Array] | None:
+        if not (weights := under("network", self.parts)):
+            return None
+        from rapidsrec.stack.network import load_network  # `fast` needs no PyTorch
+
+        return load_network(weights, self.backend)
+
+    def log_odds(self, rows: Array) -> list[Array]:
+        """By each set of trees."""
+        margins, (slope, offset) = (
+            [trees.margins(rows) for trees in self._trees],
+            self.about["line"],
         )
+        if self._network:
+            margins = [(margin + self._network(rows)) / 2 for margin in margins]
+        return [slope * margin.astype(np.float64) + offset for margin in margins]
+
+    def predict(self, features: FeatureMatrix, stages: Stages, which: Array | None = None) -> Array:
+        """The scores of the rows `which`, or of all."""
+        xp, batch = self.backend.xp, ROWS_PER_BATCH[self.backend.name]
+        used = FeatureMatrix({name: features.columns[name] for name in self.about["columns"]})
+        if which is None:
+            which = xp.arange(len(next(iter(used.columns.values()))))
+        scores = xp.empty(len(which), dtype=np.float32)
+        with stages.stage("scoring", len(which), "pairs") as advance:
+            stages.engine.credit(LIBRARIES[self.about["library"]].name)
+            for first in range(0, len(which), batch):
+                members = self.log_odds(used.rows(which[first : first + batch]))
+                scores[first : first + batch] = sum(map(_sigmoid, members)) / len(members)
+                advance(len(members[0]))
+        return scores
+
+    def _by_family(self, values: np.ndarray) -> dict[str, float]:
+        totals: dict[str, float] = {}
+        for column, value in zip(self.about["columns"], values.tolist(), strict=True):
+            totals[column.partition(".")[0]] = totals.get(column.partition(".")[0], 0) + value
+        return totals
+
+    def importance(self) -> dict[str, float]:
+        """Each family's share of the trees' gain."""
+        gains = sum(trees.gains() for trees in self._trees)
+        return self._by_family(gains / (gains.sum() or 1))
+
+    def contributions(self, features: FeatureMatrix) -> dict[str, float]:
+        """For one row and one set of trees: "base" and each family's part of the log-odds."""
+        row = np.array([[float(features.columns[name][0]) for name in self.about["columns"]]], "f")
+        values = self._trees[0].contributions(row)[0].astype(float)
+        if self._network:  # columns move in turn, in small steps, from typical values to the row's
+            typical, count = to_host(self.parts["typical"]), row.shape[1]
+            moves = np.tile(np.eye(count), (PATH_STEPS, 1)).cumsum(axis=0) / PATH_STEPS
+            path = typical + np.vstack([np.zeros(count), moves]) * (row - typical).astype(float)
+            along = to_host(self._network(self.backend.xp.asarray(path))).astype(float)
+            values = (values + [*np.diff(along).reshape(-1, count).sum(axis=0), along[0]]) / 2
+        slope, offset = self.about["line"]
+        return {"base": float(slope * values[-1] + offset)} | self._by_family(slope * values[:-1])
+
+    def with_parts(self, parts: Bundle, **about: object) -> "Stacker":
+        return Stacker(self.parts | parts | {"about": as_json(self.about | about)})
 
 
-def require_device(device: str) -> None:
-    """Without a usable GPU, XGBoost only warns. Grow one tree, to find that out before the job."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        data = xgboost.DMatrix(np.eye(2, dtype=np.float32), np.arange(2))
-        try:
-            booster = xgboost.train({"device": device, "verbosity": 0}, data, 1)
-        except xgboost.core.XGBoostError as error:
-            raise DeviceError(f"XGBoost fails on {device}: {str(error).splitlines()[0]}") from None
-    _check_device(booster, device)
+def _grow(
+    columns: list[str],
+    sets: list[Callable[[], tuple[Labelled, Labelled | None]]],
+    settings: TreeSettings,
+    seed: int,
+    stages: Stages,
+    stage: str = "stacker fit",
+) -> Stacker:
+    library, models, curves = LIBRARIES[settings.library], {}, {}
+    with stages.stage(stage, len(sets) * settings.trees, "trees", ends_early=True) as advance:
+        stages.engine.credit(library.name)
+        for number, make in enumerate(sets):
+            seen, watched = make()
+            models[str(number)], curve = library.grow(
+                seen, watched, settings, seed + number, advance
+            )
+            measure = "NDCG" if settings.objective == "ranking" else "loss"
+            curves[f"{library.name}, {'training' if watched is None else 'held-out'} {measure}"] = (
+                curve
+            )
+        sample = seen.rows[:: len(seen.rows) // 10_000 + 1]
+        typical = stages.backend.xp.sort(sample, axis=0)[len(sample) // 2].copy()
+    about = {"library": settings.library, "columns": columns, "line": [1, 0], "curves": curves}
+    return Stacker(nested(trees=models) | {"typical": typical, "about": as_json(about)})
 
 
 def assign_folds(labels: Array, folds: int, seed: int) -> Array:
@@ -77,86 +152,65 @@ def assign_folds(labels: Array, folds: int, seed: int) -> Array:
     return fold_of
 
 
-def _train_booster(
-    rows: Array,
-    labels: Array,
-    settings: StackerSettings,
-    seed: int,
-    advance: Callable[[int], object],
-    watched: Labelled | None = None,
-) -> xgboost.Booster:
-    """With `watched` rows and labels, weigh the classes equally and stop where their loss does."""
-    device = backend_of(rows).name
-    parameters = vars(settings) | {"objective": "binary:logistic", "device": device, "seed": seed}
-    for ours in ("folds", "trees", "patience", "network_steps"):
-        del parameters[ours]
-    data = xgboost.QuantileDMatrix(rows, labels.astype(np.float32), max_bin=settings.max_bin)
-    callbacks: list[xgboost.callback.TrainingCallback] = [_Progress(advance)]
-    evals = []
-    if watched is not None:
-        parameters["scale_pos_weight"] = len(labels) / int(labels.sum()) - 1
-        targets = watched[1].astype(np.float32)
-        matrix = xgboost.QuantileDMatrix(watched[0], targets, ref=data, max_bin=settings.max_bin)
-        evals.append((matrix, "watched"))
-        callbacks.append(xgboost.callback.EarlyStopping(rounds=settings.patience, save_best=True))
-    booster = xgboost.train(
-        parameters, data, settings.trees, evals=evals, callbacks=callbacks, verbose_eval=False
-    )
-    _check_device(booster, device)
-    return booster
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled rows, sorted by group."""
+
+    features: FeatureMatrix
+    labels: Array
+    groups: Array
+
+    def where(self, mask: Array) -> Labelled:
+        which = backend_of(mask).xp.flatnonzero(mask)
+        return Labelled(self.features.rows(which), self.labels[which], self.groups[which])
 
 
 def fit_out_of_fold(
-    features: FeatureMatrix, labels: Array, settings: StackerSettings, seed: int, stages: Stages
-) -> tuple[Scorer, Array]:
+    examples: Examples, settings: StackerSettings, seed: int, stages: Stages
+) -> tuple[Stacker, Array]:
     """The mean of a model per fold, and each row's score from the model that did not see it."""
-    backend = backend_of(labels)
-    xp, boosters = backend.xp, []
-    out_of_fold = xp.empty(len(labels), dtype=np.float32)
-    with stages.stage("stacker fit", settings.folds * settings.trees, "trees") as advance:
-        fold_of = assign_folds(labels, settings.folds, seed)
-        for fold in range(settings.folds):
-            seen, held = xp.flatnonzero(fold_of != fold), xp.flatnonzero(fold_of == fold)
-            booster = _train_booster(
-                features.rows(seen), labels[seen], settings, seed + fold, advance
-            )
-            out_of_fold[held] = booster.inplace_predict(features.rows(held))
-            boosters.append(booster)
-    return lambda rows: sum(b.inplace_predict(rows) for b in boosters) / len(boosters), out_of_fold
+    fold_of = assign_folds(examples.labels, settings.folds, seed)
+    sets: list[Any] = [
+        lambda n=n: (examples.where(fold_of != n), None) for n in range(settings.folds)
+    ]
+    stacker = _grow(list(examples.features.columns), sets, settings, seed, stages)
+    scores = stages.backend.xp.empty(len(fold_of), dtype=np.float32)
+    for fold, trees in enumerate(stacker._trees):
+        scores[fold_of == fold] = _sigmoid(trees.margins(examples.where(fold_of == fold).rows))
+    return stacker, scores
 
 
 def fit_calibrated(
-    seen: Labelled, watched: Labelled, settings: StackerSettings, seed: int, stages: Stages
-) -> Scorer:
-    """Trees stopped on the watched rows, averaged with a network if that lowers their loss."""
-    xp = backend_of(seen[0]).xp
-    with stages.stage("stacker fit", settings.trees, "trees", ends_early=True) as advance:
-        booster = _train_booster(*seen, settings, seed, advance, watched)
+    examples: Examples,
+    is_seen: Array,
+    is_watched: Array,
+    settings: TreeSettings,
+    seed: int,
+    stages: Stages,
+    stage: str = "stacker fit",
+) -> Stacker:
+    """Trees stopped on the watched rows, averaged with a network if that lowers their loss.
 
-    def trees(rows: Array) -> Array:
-        return booster.inplace_predict(rows, predict_type="margin")
+    The result is calibrated on those rows.
+    """
+    xp, seen, watched = stages.backend.xp, examples.where(is_seen), examples.where(is_watched)
+    columns = list(examples.features.columns)
+    choices = [_grow(columns, [lambda: (seen, watched)], settings, seed, stages, stage)]
+    if isinstance(settings, StackerSettings) and settings.network_steps:
+        from rapidsrec.stack.network import step_count, train_network
 
-    def loss(log_odds: Callable[[Array], Array]) -> float:
-        return float(xp.logaddexp(0, xp.where(watched[1], -1, 1) * log_odds(watched[0])).mean())
-
-    chosen: Callable[[Array], Array] = trees
-    if settings.network_steps:
-        from rapidsrec.stack.network import step_count, train_network  # `fast` needs no PyTorch
-
-        steps = step_count(len(seen[1]), settings.network_steps)
+        steps = step_count(len(seen.labels), settings.network_steps)
         with stages.stage("network fit", steps, "steps") as advance:
-            network = train_network(*seen, steps, seed, advance)
-            chosen = min(trees, lambda rows: (trees(rows) + network(rows)) / 2, key=loss)
-    return lambda rows: 1 / (1 + xp.exp(-chosen(rows).astype(np.float64)))
+            weights = train_network(seen.rows, seen.labels, steps, seed, advance)
+        choices.append(choices[0].with_parts(nested(network=weights)))
 
+    def calibrated(stacker: Stacker) -> tuple[float, Stacker]:
+        log_odds, labels, line = stacker.log_odds(watched.rows)[0], watched.labels, (1.0, 0.0)
+        if min(int(labels.sum()), int((~labels).sum())) >= MIN_CALIBRATED:
+            fitted = stages.engine.calibration(log_odds, labels)
+            line = fitted if fitted[0] > 0 else line
+        losses = xp.logaddexp(0, xp.where(labels, -1, 1) * (line[0] * log_odds + line[1]))
+        return float(losses.mean()), stacker.with_parts({}, line=line)
 
-def predict(scorer: Scorer, features: FeatureMatrix, which: Array, stages: Stages) -> Array:
-    """The scores of the rows `which`."""
-    backend = backend_of(which)
-    scores, batch = backend.xp.empty(len(which), dtype=np.float32), ROWS_PER_BATCH[backend.name]
-    with stages.stage("scoring", len(which), "pairs") as advance:
-        for first in range(0, len(which), batch):
-            rows = features.rows(which[first : first + batch])
-            scores[first : first + batch] = scorer(rows)
-            advance(len(rows))
-    return scores
+    with stages.stage("calibration", len(watched.labels), "pairs"):
+        return min(map(calibrated, choices), key=lambda choice: choice[0])[1]

@@ -1,0 +1,243 @@
+"""Recommendation lists: their speed, and their recall beside implicit's and published figures."""
+
+import itertools
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from threadpoolctl import threadpool_limits
+
+import rapidsrec
+from bench.harness import Bench, installed, to_scipy
+from bench.results import Results, Row
+from rapidsrec.backend import to_host
+from rapidsrec.data.dataset import Dataset, build_dataset
+from rapidsrec.data.sources import Edges, Layout, Sources, read_interactions, read_sources
+from rapidsrec.experiments.holdout import hold_out, judge_lists
+from rapidsrec.metrics import list_metrics
+from rapidsrec.models.factors import LightGCNSettings
+from rapidsrec.models.lightgcn import train_lightgcn
+from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.autograd import to_tensor
+from rapidsrec.ops.csr import pair_keys, split_keys
+from rapidsrec.pipeline.fit import fit_sources
+from rapidsrec.pipeline.submission import read_flags
+from rapidsrec.recipes import load_recipe
+
+K = 20
+QUICK_USERS = 1000
+# As published: 64 dimensions and 3 layers. The rest was chosen on a tenth of the training file.
+GOWALLA_LIGHTGCN = LightGCNSettings(
+    dim=64, layers=3, steps=1200, learning_rate=0.05, l2=0.005, degree_features=False
+)
+GRIDS: dict[str, dict[str, list[Any]]] = {
+    "ALS": {
+        "factors": [128, 256],
+        "regularization": [10, 50, 150],
+        "alpha": [10, 40, 120],
+        "iterations": [8],
+    },
+    "BPR": {
+        "factors": [128, 256],
+        "regularization": [0.003, 0.01, 0.03],
+        "learning_rate": [0.02, 0.06],
+        "iterations": [120],
+    },
+}
+
+
+def _true_candidates(bench: Bench, folder: Path) -> Edges:
+    edges = read_interactions(folder / "bipartite_test_ann.txt", "test", Layout(), bench.stages)
+    return edges.where(read_flags(bench.labels(folder), "label", bench.stages.engine))
+
+
+def _sources(bench: Bench, source: Path, **layout: Any) -> Sources:
+    return read_sources(source, None, None, None, Layout(**layout), bench.stages)
+
+
+def _metrics(data: Dataset, test: Edges, lists: Any) -> dict[str, float]:
+    """`lists` gives the top items of an array of users. Pairs count as in `judge_lists`."""
+    ends = data.users.nodes(test.starts), data.items.nodes(test.ends)
+    test = test.where(~to_host(data.graph.reads.holds(*map(data.graph.backend.xp.asarray, ends))))
+    users, items = data.users.with_ids([test.starts]), data.items.with_ids([test.ends])
+    truth = split_keys(
+        distinct(pair_keys(users.nodes(test.starts), items.nodes(test.ends), len(items))),
+        len(items),
+    )
+    asked = distinct(truth[0][truth[0] < len(data.users)])
+    return list_metrics((np.repeat(asked, K), lists(asked).ravel()), truth, K, len(data.items))
+
+
+def _implicit(kind: str, data: Dataset, **settings: Any) -> Any:
+    """A function from users to their top items."""
+    import implicit
+
+    reads = scipy.sparse.csr_matrix(to_scipy(data.graph.reads)[:-1, :-1])
+    with threadpool_limits(1, "blas"):  # as implicit asks: it has its own threads
+        build = (
+            implicit.als.AlternatingLeastSquares
+            if kind == "ALS"
+            else implicit.bpr.BayesianPersonalizedRanking
+        )
+        model = build(random_state=0, **settings)
+        model.fit(reads, show_progress=False)
+
+    def lists(users: np.ndarray) -> np.ndarray:
+        with threadpool_limits(1, "blas"):
+            return model.recommend(users, reads[users], K)[0]
+
+    return lists
+
+
+def recommend(bench: Bench) -> Results:
+    """With the `fast` recipe, on a fifth of the training edges held out."""
+    sources = _sources(bench, bench.subject)
+    held = hold_out(sources.interactions, "random", 0.2, seed=1)
+    test, rest = (
+        sources.interactions.where(held),
+        replace(sources, interactions=sources.interactions.where(~held)),
+    )
+    fitted = fit_sources(
+        rest, load_recipe("fast", {} if bench.full else {"ranking.lists": 4000}), bench.runtime
+    )
+    data, model = fitted.data, rapidsrec.Model(fitted, bench.stages)
+    users = data.users.ids[:QUICK_USERS]
+    cells = len(users) * data.graph.normalised_union.nnz * 4
+    yield (
+        ours := bench.measure(
+            "recommend",
+            partial(model.recommend, users, K),
+            len(users),
+            "users",
+            4 * cells,
+            2 * cells,
+            repeats=2,
+        )
+    )
+    test = test.where(data.users.nodes(test.starts) < len(users))
+    yield Row(
+        "recommend, ours: Recall@20", judge_lists(fitted, test, K, bench.runtime)["model"]["recall"]
+    )
+    if not installed("implicit"):
+        yield Row("recommend, implicit", None)
+        return
+    lists = _implicit("ALS", data, factors=128, regularization=50, alpha=40, iterations=8)
+    rate = len(users) / bench.median_seconds(partial(lists, np.arange(len(users))))
+    yield from bench.against(ours, {"implicit ALS, which does not rerank": rate}, None)
+    yield Row("recommend, implicit ALS: Recall@20", _metrics(data, test, lists)["recall"])
+
+
+def latency(bench: Bench) -> Results:
+    folder, is_course = bench.scratch / "model", bench.subject.name == "course"
+    seconds, _ = bench.timed(
+        partial(rapidsrec.fit, bench.subject, model=folder, quiet=True, **bench.where)
+    )
+    yield Row("default model: fit, seconds", seconds)
+    seconds, model = bench.timed(partial(rapidsrec.load, folder, **bench.where))
+    yield Row("default model: load, seconds", seconds)
+    users = model.users
+    times = [
+        1000 * bench.timed(partial(model.recommend, user))[0]
+        for user in users[:: len(users) // 200 + 1]
+    ]
+    for name, share in (("median", 0.5), ("99th percentile", 0.99)):
+        yield Row(
+            f"one user's top 20: {name}, ms",
+            float(np.quantile(times, share)),
+            at_most=50 if is_course else None,
+        )
+    yield Row(
+        "a new user's top 20: seconds",
+        bench.timed(partial(model.recommend_for, model.items[:20]))[0],
+    )
+    yield Row(
+        "all users' top 20, API: seconds",
+        bench.timed(model.recommend)[0],
+        at_most=60 if is_course else None,
+    )
+    words = [
+        "-m",
+        "rapidsrec",
+        "recommend",
+        folder,
+        "--out",
+        bench.scratch / "lists.csv",
+        "--quiet",
+    ]
+    yield Row(
+        "all users' top 20, command with loading: seconds",
+        bench.command(*words, "--device", bench.backend.name)[0],
+    )
+
+
+def _ours(bench: Bench, name: str, sources: Sources, test: Edges, floor: float | None) -> Results:
+    seconds, fitted = bench.timed(
+        partial(fit_sources, sources, load_recipe("default"), bench.runtime)
+    )
+    yield Row(f"{name}, default: fit, seconds", seconds)
+    seconds, judged = bench.timed(partial(judge_lists, fitted, test, K, bench.runtime))
+    yield Row(f"{name}, default: all lists, seconds", seconds)
+    yield Row(f"{name}, default: Recall@20", judged["model"]["recall"], floor)
+    yield Row(f"{name}, default: NDCG@20", judged["model"]["ndcg"])
+    yield Row(f"{name}, popularity: Recall@20", judged["popularity"]["recall"])
+
+
+def gowalla(bench: Bench) -> Results:
+    if not (folder := bench.data / "gowalla").is_dir():
+        yield Row("Gowalla", None)
+        return
+    sources, test = (
+        _sources(bench, folder / f"{part}.txt", format="adjacency") for part in ("train", "test")
+    )
+    data = build_dataset(sources, bench.backend)
+    seconds, learnt = bench.timed(
+        partial(train_lightgcn, data.graph, GOWALLA_LIGHTGCN, 1, bench.stages)
+    )
+    vectors, reads = to_tensor(learnt["vectors"])[0], to_scipy(data.graph.reads)
+
+    def top(users: np.ndarray) -> np.ndarray:
+        scores = vectors[users.tolist()] @ vectors[data.graph.user_count : -1].T
+        scores[tuple(map(torch.from_numpy, reads[users].nonzero()))] = -torch.inf
+        return scores.topk(K).indices.cpu().numpy()
+
+    found = _metrics(
+        data, test.interactions, lambda users: np.vstack([*map(top, np.array_split(users, 30))])
+    )
+    yield Row("Gowalla, LightGCN alone: seconds", seconds)
+    yield Row("Gowalla, LightGCN alone: Recall@20", found["recall"], 0.1824 - 0.003, 0.1824 + 0.003)
+    yield Row("Gowalla, LightGCN alone: NDCG@20", found["ndcg"])
+    yield from _ours(bench, "Gowalla", sources, test.interactions, 0.1920)
+
+
+def citeulike(bench: Bench) -> Results:
+    """implicit's settings are chosen on a fifth of the training file, and then fitted on all of it."""
+    if not (folder := bench.data / "citeulike-t").is_dir():
+        yield Row("citeulike-t", None)
+        return
+    sources, test, best = _sources(bench, folder), _true_candidates(bench, folder), 0.0
+    held = hold_out(sources.interactions, "random", 0.2, seed=1)
+    part, whole = (
+        build_dataset(Sources(edges), bench.backend)
+        for edges in (sources.interactions.where(~held), sources.interactions)
+    )
+    tuning = sources.interactions.where(held)
+    for kind, grid in GRIDS.items() if installed("implicit") else ():
+        tried = [
+            dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())
+        ]
+        chosen = tried[
+            np.argmax(
+                [_metrics(part, tuning, _implicit(kind, part, **each))["recall"] for each in tried]
+            )
+        ]
+        recall = _metrics(whole, test, _implicit(kind, whole, **chosen))["recall"]
+        yield Row(f"citeulike-t, implicit {kind} {list(chosen.values())}: Recall@20", recall)
+        best = max(best, recall)
+    if not best:
+        yield Row("citeulike-t, implicit", None)
+    yield from _ours(bench, "citeulike-t", sources, test, round(1.15 * best, 4) or None)
+    yield from _ours(bench, "citeulike-t, reads alone", Sources(sources.interactions), test, None)

@@ -1,0 +1,66 @@
+"""Ten times the course's size, awkward shapes, and what sampled paths cost in accuracy."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import rapidsrec
+from bench.harness import Bench
+from bench.results import Results, Row
+from rapidsrec.data.generate import generate_like_course
+
+# A sixth of the walks and of the steps, at the same batch. The time of both is linear in these.
+SHORTENED = (
+    "features.contexts.walks=4",
+    "features.lightgcn.variants.steps=8",
+    "features.lightgcn.variants.min_epochs=2",
+)
+# Shorter stages than this at the course's size are mostly noise.
+JUDGED_SECONDS = 0.25
+SHAPES: dict[str, dict[str, Any]] = {
+    "one hub linked to half the graph": {"hub": True},
+    "200,000 users and 500 items": {"users": 200_000, "items": 500},
+}
+
+
+def _generate(bench: Bench, name: str, **shape: Any) -> Path:
+    if not (bench.scratch / name).exists():
+        generate_like_course(bench.scratch / name, **shape)
+    return bench.scratch / name
+
+
+def scale(bench: Bench) -> Results:
+    folders = [_generate(bench, f"times-{times}", scale=times) for times in (1, 10)]
+    for recipe, changes in (("fast", ()), ("default", SHORTENED)):
+        options = ["--no-cache", *(f"--set={change}" for change in changes)]
+        bench.run(
+            bench.generated("tiny", users=50, items=200, reads=1000),
+            recipe,
+            "--set=features.diffusion.method=sampled",
+        )
+        small, large = (bench.run(folder, recipe, *options) for folder in folders)
+        yield Row(f"{recipe}: seconds at the course's size", small.seconds)
+        yield Row(f"{recipe}: seconds at ten times", large.seconds)
+        yield Row(f"{recipe}: ratio", large.seconds / small.seconds, at_most=15)
+        yield Row(f"{recipe}: peak host GiB at ten times", large.peak_gib, at_most=20)
+        for name, stage in small.stages.items() if changes else ():
+            if stage["seconds"] >= JUDGED_SECONDS and name != "total":
+                yield Row(
+                    f"{recipe}:   {name}, ratio to {stage['seconds']:.2f} s",
+                    large.stages[name]["seconds"] / stage["seconds"],
+                    at_most=15,
+                )
+    shutil.rmtree(folders[1])
+
+
+def shapes(bench: Bench) -> Results:
+    for number, (name, shape) in enumerate(SHAPES.items()):
+        done = bench.run(_generate(bench, f"shape-{number}", **shape), "fast", "--no-cache")
+        yield Row(f"fast, {name}: seconds", done.seconds)
+        yield Row(f"fast, {name}: peak host GiB", done.peak_gib)
+    for folder in filter(lambda folder: bench.labels(folder).is_file(), bench.sets()):
+        done = bench.run(folder, "fast", "--no-cache", "--set=features.diffusion.method=sampled")
+        yield Row(
+            f"{folder.name}, fast with sampled paths: F1",
+            rapidsrec.evaluate(done.out, bench.labels(folder))["f1"],
+        )

@@ -1,0 +1,63 @@
+"""The few scikit-learn estimators that we use, on device arrays, for a GPU that lacks cuML."""
+
+from typing import Self
+
+import numpy as np
+
+from rapidsrec.backend import Array, backend_of
+from rapidsrec.memory import block_bytes
+from rapidsrec.metrics import auc as roc_auc_score
+
+__all__ = ["PCA", "LogisticRegression", "NearestNeighbors", "roc_auc_score"]
+
+DISTANCE_BYTES = 256 << 20
+NEWTON_STEPS = 50
+
+
+class PCA:
+    def __init__(self, n_components: int) -> None:
+        self.count = n_components
+
+    def fit(self, rows: Array) -> Self:
+        centred = rows - rows.mean(axis=0)
+        covariance = (centred.T @ centred).astype(np.float64) / (len(rows) - 1)
+        variances, axes = backend_of(rows).xp.linalg.eigh(covariance)
+        self.components_ = axes.T[::-1][: self.count].astype(np.float32)
+        self.explained_variance_ = variances[::-1][: self.count].astype(np.float32)
+        return self
+
+
+class NearestNeighbors:
+    def fit(self, rows: Array) -> Self:
+        self.rows, self.half_squares = rows, (rows * rows).sum(axis=1) / 2
+        return self
+
+    def kneighbors(self, queries: Array, count: int, return_distance: bool) -> Array:
+        backend = backend_of(queries)
+        step = max(block_bytes(backend, DISTANCE_BYTES) // (4 * len(self.rows)), 1)
+        nearest = backend.xp.empty((len(queries), count), dtype=np.int64)
+        for first in range(0, len(queries), step):
+            distances = self.half_squares - queries[first : first + step] @ self.rows.T
+            nearest[first : first + step] = backend.xp.argsort(distances, axis=1)[:, :count]
+        return nearest
+
+
+class LogisticRegression:
+    """Of one column, by Newton's method."""
+
+    def __init__(self, C: float, tol: float) -> None:
+        self.penalty, self.tolerance = 1 / C, tol
+
+    def fit(self, rows: Array, labels: Array) -> Self:
+        xp, x, line = backend_of(rows).xp, rows[:, 0], np.zeros(2)
+        for _ in range(NEWTON_STEPS):
+            chances = (1 + xp.tanh((float(line[0]) * x + float(line[1])) / 2)) / 2
+            errors, weights = chances - labels, chances * (1 - chances)
+            xx, x1, ones = (float((weights * x**power).sum()) for power in (2, 1, 0))
+            gradient = [float((errors * x).sum()) + self.penalty * line[0], float(errors.sum())]
+            step = np.linalg.solve([[xx + self.penalty, x1], [x1, ones + 1e-12]], gradient)
+            line -= step
+            if np.abs(step).max() < self.tolerance:
+                break
+        self.coef_, self.intercept_ = line[:1], line[1:]
+        return self

@@ -1,0 +1,1 @@
+"""Experiments as commands: ablations, new decisions, blends and held-out evaluation."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports, with charts as inline SVG and no script."""

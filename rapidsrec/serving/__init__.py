@@ -1,0 +1,1 @@
+"""A fitted model: scoring, recommending, explaining, cold start, and its saved form."""

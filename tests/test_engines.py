@@ -1,0 +1,152 @@
+"""Every engine against the conformance suite, and the checks that guard cuGraph's results."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import rapidsrec
+from rapidsrec.cli import main
+from rapidsrec.engines import choose_engine, conformance
+from rapidsrec.engines.builtin import Engine
+from rapidsrec.engines.checks import EngineError
+from rapidsrec.engines.conformance import CHECKS, Nonconformity
+from rapidsrec.engines.rapids import RapidsEngine, why_no_rapids
+from rapidsrec.errors import DeviceError
+from tests.conftest import HAS_GPU
+from tests.graphs import csr
+
+
+@pytest.fixture
+def stand_ins(cuda, monkeypatch):
+    if HAS_GPU:
+        pytest.skip("the real libraries are tested instead")
+    from tests import rapids_wheels
+
+    if not rapids_wheels.WHEELS.is_dir():
+        pytest.skip("`make test` downloads the RAPIDS wheels")
+    monkeypatch.setattr(conformance, "DRAWS", 1500)  # for the simulator
+    return rapids_wheels.install(monkeypatch)
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_builtin_engine_conforms(backend, monkeypatch, name):
+    if backend.on_gpu and not HAS_GPU:
+        monkeypatch.setattr(conformance, "DRAWS", 1000)
+    CHECKS[name](Engine(backend))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CHECKS)
+def test_rapids_conforms(cuda, name):
+    if obstacle := why_no_rapids():
+        pytest.skip(obstacle)
+    CHECKS[name](RapidsEngine(cuda))
+
+
+def test_every_call_binds_to_the_signatures_in_the_wheels(cuda, stand_ins):
+    engine, ran = RapidsEngine(cuda), {}
+    for name, check in CHECKS.items():
+        engine.ran.clear()
+        check(engine)
+        ran[name] = set(engine.ran)
+    assert stand_ins.bound == stand_ins.made
+    assert ran.pop("Node2Vec on weights") == {"rapidsrec"}
+    assert ran["Node2Vec"] == ran["biased walks"] == ran["biased neighbours"] == {"cuGraph"}
+    assert all(libraries & {"cuDF", "cuGraph", "cuML"} for libraries in ran.values())
+    with pytest.raises(TypeError, match="random_state"):
+        sys.modules["cuml"].PCA(random_state=0)
+
+
+def test_dask_cuda_takes_our_options(stand_ins):
+    from tests.rapids_wheels import signature
+
+    cluster = signature("dask_cuda/local_cuda_cluster.py", "LocalCUDACluster.__init__")
+    cluster.bind(n_workers=2, threads_per_worker=1, memory_limit=0, device_memory_limit=None)
+
+
+def changed(at, value):
+    def spoil(flat):
+        flat[at] = value
+        return flat
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault"),
+    [
+        (lambda flat: flat[:-1], "where 6 were due"),
+        (lambda flat: flat[::-1], "begin at their starts"),
+        (changed(1, 3), "do not exist"),
+        (changed(2, -1), "not padded"),
+        (changed(5, 0), "not padded"),
+        (changed(2, 0), "not an edge"),
+    ],
+)
+def test_spoilt_walks_are_caught(cuda, stand_ins, spoil, fault):
+    library, walk = sys.modules["pylibcugraph"], sys.modules["pylibcugraph"].uniform_random_walks
+    library.uniform_random_walks = lambda *a, **k: [spoil(walk(*a, **k)[0])]
+    with pytest.raises(EngineError, match=fault):
+        RapidsEngine(cuda).walks(csr(cuda, np.eye(3, k=1)), cuda.xp.arange(3, dtype=np.int32), 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "key", "spoil", "check", "fault"),
+    [
+        (
+            "homogeneous_uniform_neighbor_sample",
+            "minors",
+            changed(0, 5),
+            "uniform neighbours",
+            "not an edge",
+        ),
+        (
+            "homogeneous_uniform_neighbor_sample",
+            "majors",
+            changed(0, 1),
+            "uniform neighbours",
+            "for each node",
+        ),
+        ("negative_sampling", "destinations", changed(0, 6), "non-edges", "that is an edge"),
+        ("negative_sampling", "destinations", changed(0, 0), "non-edges", "not a user and an item"),
+    ],
+)
+def test_spoilt_samples_are_caught(cuda, stand_ins, function, key, spoil, check, fault):
+    sound = getattr(sys.modules["pylibcugraph"], function)
+
+    def spoilt(*arguments, **options):
+        found = sound(*arguments, **options)
+        return found | {key: spoil(found[key])}
+
+    setattr(sys.modules["pylibcugraph"], function, spoilt)
+    with pytest.raises(EngineError, match=fault):
+        CHECKS[check](RapidsEngine(cuda))
+
+
+class IgnoresWeights(Engine):
+    def walks(self, graph, starts, length, seed, *, weighted=False, p=1.0, q=1.0):
+        return super().walks(graph, starts, length, seed, p=p, q=q)
+
+
+def test_the_suite_fails_an_engine_that_ignores_weights(cpu):
+    with pytest.raises(Nonconformity, match="wrong probabilities"):
+        CHECKS["Node2Vec on weights"](IgnoresWeights(cpu))
+
+
+def test_rapids_is_refused_where_it_cannot_run(cpu, cuda):
+    with pytest.raises(DeviceError, match="needs a GPU"):
+        choose_engine("rapids", cpu)
+    if why_no_rapids():
+        assert "builtin, because cuDF" in choose_engine("auto", cuda)[1]
+
+
+def test_doctor(capsys, monkeypatch):
+    assert main(["doctor", "--device", "cpu"]) == 0
+    printed = capsys.readouterr().out
+    assert np.__version__ in printed and printed.count(" ok\n") == len(CHECKS) + 2
+    assert main(["doctor", "--device", "cpu", "--engine", "rapids"]) == 1
+    monkeypatch.setattr(Engine, "auc", lambda *_: 0.5)
+    found = rapidsrec.doctor(device="cpu")
+    assert not found["ok"] and "FAILED: the wrong area" in capsys.readouterr().out
+    assert any("in a new environment" in advice for advice in found["advice"])
