@@ -8,8 +8,8 @@ from bench.harness import Bench, on_every_core, to_scipy
 from bench.results import Results, Row
 from rapidsrec.backend import Array, to_host
 from rapidsrec.data.graph import Pairs
+from rapidsrec.features._paths import PathSettings, products
 from rapidsrec.ops.csr import Csr
-from rapidsrec.ops.paths import ExactProducts
 
 HOPS = 4
 SCIPY_BLOCK = 32
@@ -61,12 +61,14 @@ def propagation(bench: Bench) -> Results:
 
     def read() -> Array:
         chains = [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
-        return ExactProducts(chains).read(pairs.users, pairs.items)
+        return products(chains, graph, PathSettings(method="exact")).read(pairs.users, pairs.items)
 
-    cells = graph.user_count * (links.nnz + graph.item_count) * (HOPS - 2)
+    # The least work: two hops out from each user's items, and two back from each pair's item.
+    onward = links.row_sums(links.degrees) * links.degrees
+    cells = float(onward[reads.indices].sum()) + float(onward[pairs.items].sum())
     yield (
         ours := bench.measure(
-            "propagation", read, len(pairs), "pairs", 4 * cells, 2 * cells, repeats=5
+            "propagation", read, len(pairs), "pairs", 12 * cells, 2 * cells, repeats=5
         )
     )
     name, peer = ("CuPy sparse by sparse", _cupy) if bench.backend.on_gpu else ("SciPy", _scipy)

@@ -12,6 +12,7 @@ from rapidsrec.metrics import auc, best_threshold, classification
 from rapidsrec.ops import neighbours, paths, pushes, tables
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.ranks import ranks
+from rapidsrec.ops.short_paths import ShortProducts
 from tests.graphs import Toy, csr, dense, random_rows, untiled
 
 SCORES = st.one_of(st.sampled_from([0.0, -0.0, 1.0, -1.0]), st.floats(width=32, allow_nan=False))
@@ -74,6 +75,29 @@ def test_products_are_read_across_blocks_of_users(backend, monkeypatch, method):
     for chain, cells in zip(chains, found, strict=True):
         product = np.linalg.multi_dot([dense(matrix) for matrix in chain])
         np.testing.assert_allclose(cells, product[toy.users, toy.items])
+
+
+def test_short_chains_are_read_by_their_paths(backend):
+    toy = Toy(backend, users=12, items=14)
+    R, S, C = toy.graph.reads, toy.graph.coauthors, toy.graph.citations
+    nothing, back = csr(backend, np.zeros((14, 14))), csr(backend, toy.C.T * np.arange(14))
+    chains = [
+        (S, R),
+        (S, R, C, back),
+        (R, C),
+        (R, C, C, back),
+        (R, C, C, back, C),
+        (R, back),
+        (R, nothing, C),
+    ]
+    products = ShortProducts(chains)
+    assert products.suit() != backend.on_gpu and not ShortProducts([(R, *[C] * 5)]).suit()
+    for chain, cells in zip(
+        chains, to_host(products.read(toy.pairs.users, toy.pairs.items)), strict=True
+    ):
+        np.testing.assert_allclose(
+            cells, np.linalg.multi_dot(list(map(dense, chain)))[toy.users, toy.items]
+        )
 
 
 @pytest.mark.parametrize("method", ["exact", "sampled"])

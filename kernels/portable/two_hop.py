@@ -29,6 +29,16 @@ def _add_row(
     return paths
 
 
+@register_jitable(forceinline=True)
+def _clear_row(
+    a_indptr: Array, a_indices: Array, b_indptr: Array, b_indices: Array, row: int, out: Array
+) -> None:
+    for edge in range(a_indptr[row], a_indptr[row + 1]):
+        middle = a_indices[edge]
+        for onward in range(b_indptr[middle], b_indptr[middle + 1]):
+            out[b_indices[onward]] = 0
+
+
 @register_jitable
 def dense_product(
     first: int,
@@ -96,7 +106,80 @@ def path_statistics(
                 for cell in range(reached.size):
                     reached[cell] = 0
                 continue
+            _clear_row(a_indptr, a_indices, b_indptr, b_indices, anchor, reached)
+
+
+@register_jitable(forceinline=True)
+def _row_dot(indptr: Array, indices: Array, data: Array, row: int, vector: Array) -> float:
+    total = np.float32(0)
+    for edge in range(indptr[row], indptr[row + 1]):
+        total += data[edge] * vector[indices[edge]]
+    return total
+
+
+@register_jitable
+def short_chain(
+    first: int,
+    last: int,
+    a_indptr: Array,
+    a_indices: Array,
+    a_data: Array,
+    b_indptr: Array,
+    b_indices: Array,
+    b_data: Array,
+    c_indptr: Array,
+    c_indices: Array,
+    c_data: Array,
+    d_indptr: Array,
+    d_indices: Array,
+    d_data: Array,
+    e_indptr: Array,
+    e_indices: Array,
+    e_data: Array,
+    anchors: Array,
+    pair_offsets: Array,
+    partners: Array,
+    wipe_from: int,
+    near: Array,
+    far: Array,
+    out: Array,
+) -> None:
+    """`A B`, `A B C`, `A B C D` and `A B C D E` at the pairs, as many as `out` has rows for.
+
+    Three hops go out from the anchor and two come back from the partner, so D and E are given
+    transposed. An item is a lane, as in `path_statistics`, with a row of `near` and of `far`.
+    """
+    for lane in range(first, last):
+        second, third = near[lane], far[lane]
+        for at in range(lane, anchors.size, near.shape[0]):
+            anchor, pairs = anchors[at], range(pair_offsets[at], pair_offsets[at + 1])
+            _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, second)
+            paths = 0
+            for pair in pairs:
+                out[0, pair] = second[partners[pair]]
             for edge in range(a_indptr[anchor], a_indptr[anchor + 1]):
-                middle = a_indices[edge]
-                for onward in range(b_indptr[middle], b_indptr[middle + 1]):
-                    reached[b_indices[onward]] = 0
+                for onward in range(b_indptr[a_indices[edge]], b_indptr[a_indices[edge] + 1]):
+                    node = b_indices[onward]
+                    weight, second[node] = second[node], 0
+                    if weight != 0 and out.shape[0] > 1:
+                        paths += np.int64(c_indptr[node + 1]) - np.int64(c_indptr[node])
+                        for final in range(c_indptr[node], c_indptr[node + 1]):
+                            third[c_indices[final]] += weight * c_data[final]
+            if out.shape[0] == 1:
+                continue
+            for pair in pairs:
+                partner, total = partners[pair], np.float32(0)
+                out[1, pair] = third[partner]
+                if out.shape[0] > 2:
+                    out[2, pair] = _row_dot(d_indptr, d_indices, d_data, partner, third)
+                if out.shape[0] > 3:
+                    for edge in range(e_indptr[partner], e_indptr[partner + 1]):
+                        back = _row_dot(d_indptr, d_indices, d_data, e_indices[edge], third)
+                        total += e_data[edge] * back
+                    out[3, pair] = total
+            if paths >= wipe_from:
+                for cell in range(third.size):
+                    third[cell] = 0
+                continue
+            for edge in range(a_indptr[anchor], a_indptr[anchor + 1]):
+                _clear_row(b_indptr, b_indices, c_indptr, c_indices, a_indices[edge], third)

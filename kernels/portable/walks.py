@@ -76,7 +76,7 @@ def fill_filters(first: int, last: int, indptr: Array, indices: Array, filters: 
 @register_jitable(forceinline=True)
 def _pick(indices: Array, aliases: Array, start: int, stop: int, key: int, step: int) -> int:
     """A neighbour by weight. Takes the draws `step` and `step + 1`."""
-    edge = start + draw_below(key, step, stop - start)
+    edge = np.uint64(start + draw_below(key, step, stop - start))
     own = int(indices[edge])
     if aliases.size == 0:
         return own
@@ -124,8 +124,10 @@ def _node2vec_step(
     low, high = int(indptr[previous]), int(indptr[previous + 1])
     ceiling = max(back, 1.0, away)
     for attempt in range(PROPOSALS):
-        bias = _bias(indices, filters, previous, low, high, proposal, back, away)
-        if draw(key, 3 * attempt + 2) * ceiling < bias * RANGE:
+        mark = draw(key, 3 * attempt + 2) * ceiling / RANGE
+        if mark < min(1.0, away) and proposal != previous:
+            return proposal
+        if mark < _bias(indices, filters, previous, low, high, proposal, back, away):
             return proposal
         proposal = _pick(indices, aliases, start, stop, key, 3 * attempt + 3)
     # Weighted reservoir sampling has the same distribution, and bounds the cost of extreme p or q.
@@ -138,6 +140,20 @@ def _node2vec_step(
         if draw(key, 3 * PROPOSALS + 2 + edge - start) * total < weight * RANGE:
             proposal = int(indices[edge])
     return proposal
+
+
+@register_jitable(forceinline=True)
+def _surely_accepted(
+    indptr: Array, filters: Array, previous: int, proposal: int, away: float, unit: float, key: int
+) -> int:
+    """1 if `_node2vec_step` would accept the proposal with no search. `unit` is a bias of 1."""
+    mark = draw(key, 2)
+    sure = int(proposal != previous) & int(mark < away * unit)
+    if filters.size:
+        start = np.int64(indptr[np.uint64(previous)])
+        bit = _filter_bit(start, np.int64(indptr[np.uint64(previous + 1)]), proposal)
+        sure &= int(mark < unit) | ~(np.int64(filters[np.uint64(bit >> 4)]) >> (bit & 15))
+    return sure
 
 
 @register_jitable
@@ -156,32 +172,39 @@ def walk(
 ) -> None:
     """Fill each row of `walks` from the start node in its first column."""
     back, away = 1.0 / p, 1.0 / q
-    second_order = p != 1.0 or q != 1.0
+    second_order, unit = p != 1.0 or q != 1.0, RANGE / max(back, 1.0, away)
     for group in range(first, last, GROUP):
         for step in range(1, walks.shape[1]):
             step_seed = stream(seed, step)
             rows = range(group, min(group + GROUP, last))
             for row in rows:
-                node, following = int(walks[row, step - 1]), -1
+                node, following = int(walks[np.uint64(row), np.uint64(step - 1)]), -1
                 if node >= 0 and indptr[node] < indptr[node + 1]:
                     start, stop = int(indptr[node]), int(indptr[node + 1])
                     following = _pick(indices, aliases, start, stop, stream(step_seed, row), 0)
-                walks[row, step] = following
-            if second_order and step > 1:
-                for row in rows:
-                    previous, node = int(walks[row, step - 2]), int(walks[row, step - 1])
-                    proposal, key = int(walks[row, step]), stream(step_seed, row)
-                    if proposal >= 0:
-                        walks[row, step] = _node2vec_step(
-                            indptr,
-                            indices,
-                            weights,
-                            aliases,
-                            filters,
-                            previous,
-                            node,
-                            proposal,
-                            back,
-                            away,
-                            key,
-                        )
+                walks[np.uint64(row), np.uint64(step)] = following
+            if not second_order or step == 1:
+                continue
+            doubtful = 0  # a bit per walk
+            for row in rows:
+                previous = int(walks[np.uint64(row), np.uint64(step - 2)])
+                proposal = int(walks[np.uint64(row), np.uint64(step)])
+                if proposal >= 0:
+                    key = stream(step_seed, row)
+                    sure = _surely_accepted(indptr, filters, previous, proposal, away, unit, key)
+                    doubtful |= int(1 - sure) << (row - group)
+            for row in rows:
+                if (doubtful >> (row - group)) & 1:
+                    walks[row, step] = _node2vec_step(
+                        indptr,
+                        indices,
+                        weights,
+                        aliases,
+                        filters,
+                        int(walks[row, step - 2]),
+                        int(walks[row, step - 1]),
+                        int(walks[row, step]),
+                        back,
+                        away,
+                        stream(step_seed, row),
+                    )

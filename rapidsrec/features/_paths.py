@@ -9,6 +9,7 @@ import numpy as np
 from rapidsrec.data.graph import Graph
 from rapidsrec.ops.paths import Chain, ExactProducts
 from rapidsrec.ops.pushes import SampledProducts
+from rapidsrec.ops.short_paths import ShortProducts
 from rapidsrec.settings import Settings, within
 
 # Users times edges, up to which "auto" is exact: about 20 s per hop on two cores.
@@ -16,7 +17,7 @@ EXACT_SCALE = 10**11
 # A user's budget stops growing at this degree, and is at least that of the smaller one.
 BUDGETED_DEGREES = (8, 256)
 
-Products = ExactProducts | SampledProducts
+Products = ExactProducts | ShortProducts | SampledProducts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,8 @@ def sampled_products(chains: Sequence[Chain], graph: Graph, budget: int) -> Samp
 
 
 def products(chains: Sequence[Chain], graph: Graph, settings: PathSettings) -> Products:
+    if settings.method != "sampled" and (short := ShortProducts(chains)).suit():
+        return short
     if settings.method == "exact" or (settings.method == "auto" and graph.scale <= EXACT_SCALE):
         return ExactProducts(chains)
     return sampled_products(chains, graph, settings.budget)
