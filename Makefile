@@ -41,7 +41,7 @@ bench: .venv/.bench
 gpu-check: .venv/.dev
 	$(BIN)/rapidsrec doctor --device cuda
 	$(BIN)/python -m pytest -q
-	$(BIN)/python -m bench --device cuda $(if $(DATA),--data "$(DATA)") $(ARGS)
+	$(BIN)/python -m bench --full --device cuda $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 docker-run: docker-folders
 	$(if $(DATA),,$(error give DATA=DIR, the folder with your files))

@@ -26,8 +26,18 @@ from rapidsrec.settings import check_known
 from rapidsrec.versions import installed_versions
 
 QUICK = (walks, skipgram, lightgcn, propagation, stacking, recommend, startup)
-FULL = (*QUICK, job, families, cluster, latency)
-ON_REQUEST = (quality, blogcatalog, gowalla, citeulike, alternatives, scale, shapes)
+FULL = (*QUICK, job, latency)
+ON_REQUEST = (
+    families,
+    cluster,
+    quality,
+    blogcatalog,
+    gowalla,
+    citeulike,
+    alternatives,
+    scale,
+    shapes,
+)
 PARTS = {part.__name__: part for part in (*FULL, *ON_REQUEST)}
 
 

@@ -129,7 +129,7 @@ class Bench:
 
     @cached_property
     def limits(self) -> dict[str, float]:
-        """Bytes a second of a large sum of two arrays, and operations of a float32 matrix product."""
+        """Bytes a second in a large sum of two arrays, and operations in a matrix product."""
         a, b = torch.ones(2, 1 << 26, device=self.backend.name)
         square = torch.ones((size := 8192 if self.backend.on_gpu else 2048, size), device=a.device)
         return {
@@ -147,7 +147,7 @@ class Bench:
         operations: float = 0,
         repeats: int = 3,
     ) -> Timing:
-        """`moved` counts the bytes that the stage reads and writes, whether a cache has them or not."""
+        """`moved` counts the bytes that the stage reads and writes, in a cache or not."""
         limits, meter = self.limits, Stages(self.backend, quiet=True)
         with meter.stage(name, amount, unit):
             first, *times = self.seconds(work, repeats)

@@ -44,7 +44,7 @@ def _automatic_cut(title: str, out: Path, labels: np.ndarray, limit: float) -> R
 
 
 def _classic_by_peers(bench: Bench) -> float | None:
-    """Seconds for its walks, skip-gram and LightGCN alone, scaled from the peers' rates in this run."""
+    """Seconds for its walks, skip-gram and LightGCN, scaled from the peers' rates in this run."""
     features, rates, graph = (
         load_recipe("classic").tables()["features"],
         bench.peer_rates,
@@ -124,7 +124,7 @@ def job(bench: Bench) -> Results:
 
 
 def startup(bench: Bench) -> Results:
-    """On 50 users and 200 items. A first run, with empty kernel caches, shows what compiling costs."""
+    """On 50 users and 200 items. The first run has empty kernel caches."""
     yield Row("--help: seconds", bench.command("-m", "rapidsrec", "--help")[0], at_most=0.3)
     for recipe in ("fast", "default"):
         caches = {

@@ -32,7 +32,15 @@ K = 20
 QUICK_USERS = 1000
 # As published: 64 dimensions and 3 layers. The rest was chosen on a tenth of the training file.
 GOWALLA_LIGHTGCN = LightGCNSettings(
-    dim=64, layers=3, steps=1200, learning_rate=0.05, l2=0.005, degree_features=False
+    dim=64,
+    layers=3,
+    negatives=8,
+    steps=1200,
+    learning_rate=0.15,
+    cooldown=0.5,
+    l2=0,
+    batch_l2=2e-4,
+    degree_features=False,
 )
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ALS": {
@@ -214,7 +222,7 @@ def gowalla(bench: Bench) -> Results:
 
 
 def citeulike(bench: Bench) -> Results:
-    """implicit's settings are chosen on a fifth of the training file, and then fitted on all of it."""
+    """implicit is tuned on a fifth of the training file, and then fitted on all of it."""
     if not (folder := bench.data / "citeulike-t").is_dir():
         yield Row("citeulike-t", None)
         return

@@ -43,12 +43,12 @@ def scale(bench: Bench) -> Results:
         yield Row(f"{recipe}: seconds at ten times", large.seconds)
         yield Row(f"{recipe}: ratio", large.seconds / small.seconds, at_most=15)
         yield Row(f"{recipe}: peak host GiB at ten times", large.peak_gib, at_most=20)
-        for name, stage in small.stages.items() if changes else ():
+        for name, stage in small.stages.items():
             if stage["seconds"] >= JUDGED_SECONDS and name != "total":
                 yield Row(
                     f"{recipe}:   {name}, ratio to {stage['seconds']:.2f} s",
                     large.stages[name]["seconds"] / stage["seconds"],
-                    at_most=15,
+                    at_most=15 if changes else None,
                 )
     shutil.rmtree(folders[1])
 

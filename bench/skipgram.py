@@ -65,7 +65,7 @@ def _gensim(bench: Bench, walks: Array, nodes: int, settings: SkipGramSettings) 
 
 
 def _pyg(bench: Bench, walks: Array, nodes: int, settings: SkipGramSettings) -> Trained:
-    """Its loss, with sparse gradients and its default of one negative, on windows cut as it does."""
+    """Its loss, with sparse gradients and its default of one negative, on its kind of window."""
     from torch_geometric.nn import Node2Vec
 
     model = Node2Vec.__new__(Node2Vec)  # its constructor insists on a library for walks

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import xxhash
 
 Array: TypeAlias = Any  # a NumPy or CuPy array, or a kernel's view of one
+Scalar: TypeAlias = Any  # a number of a fixed width, inside a kernel
 
 # Dense rows are padded with zeros to a multiple of this many floats.
 ROW_MULTIPLE = 32

@@ -1,7 +1,7 @@
 """Where a command's work happens: the device, the engine, the stage cache and the workers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -80,8 +80,9 @@ def open_runtime(
         check_range("workers", workers, 1, MAX_WORKERS)
         if scheduler is not None:
             raise SettingError("give only one of workers and scheduler")
-    with needs_extra("a cluster", "rapids" if stages.backend.on_gpu else "dask"):
-        from rapidsrec.workers import open_cluster
+    with ExitStack() as stack:
+        with needs_extra("a cluster", "rapids" if stages.backend.on_gpu else "dask"):
+            from rapidsrec.workers import open_cluster
 
-        with open_cluster(stages, workers, scheduler) as cluster:
-            yield Runtime(stages, stored, cluster)
+            cluster = stack.enter_context(open_cluster(stages, workers, scheduler))
+        yield Runtime(stages, stored, cluster)

@@ -50,7 +50,8 @@ def span(name: str, **details: object) -> Iterator[None]:
 
 @contextmanager
 def recording() -> Iterator[list[Event]]:
-    _recordings.append(events := [])
+    events: list[Event] = []
+    _recordings.append(events)
     try:
         yield events
     finally:

@@ -83,7 +83,8 @@ def _cugraph(calls):
     def walk(weighted):
         def run(resource_handle, random_state, p=1.0, q=1.0, **positional):
             graph, starts, depth = positional.values()
-            assert graph.degrees[starts := _device(starts, np.int32)].all() and type(p) is float
+            starts = _device(starts, np.int32)
+            assert graph.degrees[starts].all() and type(p) is float
             walks = cpu.walks(graph, starts, depth + 1, random_state, weighted=weighted, p=p, q=q)
             return DeviceArray(walks.ravel()), None
 

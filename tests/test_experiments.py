@@ -240,10 +240,10 @@ def test_a_malformed_submission_is_refused(cpu, tmp_path, marked, given, rows, m
 @pytest.mark.parametrize(
     "table",
     [
-        "features.encoder = { kind = 'sage', dim = 16, steps = 40, min_epochs = 0 }",
-        "features.encoder = { kind = 'sage', dim = 16, steps = 40, min_epochs = 0, fanout = 5, biased = true }",
-        "features.encoder = { kind = 'hgt', dim = 16, steps = 30, min_epochs = 0, layers = 1 }",
-        "features.encoder = { kind = 'hgt', dim = 16, steps = 30, min_epochs = 0, layers = 1, fanout = 5 }",
+        "features.encoder = { kind = 'sage', dim = 16, steps = 40 }",
+        "features.encoder = { kind = 'sage', dim = 16, steps = 40, fanout = 5, biased = true }",
+        "features.encoder = { kind = 'hgt', dim = 16, steps = 30, layers = 1 }",
+        "features.encoder = { kind = 'hgt', dim = 16, steps = 30, layers = 1, fanout = 5 }",
         "features.lightgcn.variants = [{ dim = 16, steps = 40, normalise = true, loss = 'hinge' }]",
         "features.diffusion = {}\nstacker.library = 'lightgbm'",
         "features.diffusion = {}\nstacker.objective = 'ranking'",

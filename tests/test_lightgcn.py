@@ -86,6 +86,16 @@ def test_content_shifts_the_item_embeddings(backend):
     )
 
 
+def test_the_batch_penalty_is_the_papers_in_expectation(cpu):
+    toy = Toy(cpu)
+    model = LightGCN(toy.graph, LightGCNSettings(dim=8, layers=1, batch_l2=0.5), 0)
+    (0 * model().sum()).backward()
+    rows, (users, items) = flat(model.embedding, 8).requires_grad_(), np.nonzero(toy.R)
+    squares = rows.square().sum(1)
+    (0.5 / 2 * (squares[users].mean() + squares[items + 7].mean() + squares[7:].mean())).backward()
+    torch.testing.assert_close(flat(model.embedding.grad, 8), rows.grad)
+
+
 def test_normalised_vectors_have_one_length(cpu):
     settings = LightGCNSettings(dim=100, steps=3, normalise=True)
     vectors = train_lightgcn(Toy(cpu).graph, settings, 0, Stages(cpu))["vectors"]

@@ -1,4 +1,4 @@
-"""Saved models. `models/v1` was written by the release that introduced format 1: never remake it."""
+"""Saved models. `models/v1` is from the release that introduced format 1: never remake it."""
 
 import json
 import shutil

@@ -6,7 +6,7 @@ Each user has a stretch of `nodes` and `values`, from its offset on, of which `s
 import numpy as np
 from numba.extending import register_jitable
 
-from .. import Array
+from .. import Array, Scalar
 from .hashing import RANGE, stream
 from .search import lower_bound
 
@@ -15,7 +15,7 @@ PULLED = 2048
 
 
 @register_jitable(forceinline=True)
-def _pull(indptr: Array, indices: Array, data: Array, row: int, reached: Array) -> float:
+def _pull(indptr: Array, indices: Array, data: Array, row: int, reached: Array) -> Scalar:
     start, stop = np.int64(indptr[row]), np.int64(indptr[row + 1])
     stride, total = (stop - start) // PULLED + 1, np.float32(0)
     for edge in range(start, stop, stride):

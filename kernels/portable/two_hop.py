@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from .. import Array
+from .. import Array, Scalar
 
 STATISTICS = ("sum", "squares", "max", "second", "hits")
 
@@ -18,9 +18,9 @@ def _add_row(
     b_data: Array,
     row: int,
     out: Array,
-) -> int:
+) -> Scalar:
     """Returns the number of paths."""
-    paths = 0
+    paths = np.int64(0)
     for edge in range(a_indptr[row], a_indptr[row + 1]):
         middle, weight = a_indices[edge], a_data[edge]
         paths += np.int64(b_indptr[middle + 1]) - np.int64(b_indptr[middle])
@@ -110,7 +110,7 @@ def path_statistics(
 
 
 @register_jitable(forceinline=True)
-def _row_dot(indptr: Array, indices: Array, data: Array, row: int, vector: Array) -> float:
+def _row_dot(indptr: Array, indices: Array, data: Array, row: int, vector: Array) -> Scalar:
     total = np.float32(0)
     for edge in range(indptr[row], indptr[row + 1]):
         total += data[edge] * vector[indices[edge]]
@@ -154,7 +154,7 @@ def short_chain(
         for at in range(lane, anchors.size, near.shape[0]):
             anchor, pairs = anchors[at], range(pair_offsets[at], pair_offsets[at + 1])
             _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, second)
-            paths = 0
+            paths = np.int64(0)
             for pair in pairs:
                 out[0, pair] = second[partners[pair]]
             for edge in range(a_indptr[anchor], a_indptr[anchor + 1]):

@@ -109,7 +109,7 @@ def _load(content: bytes) -> np.ndarray:
 
 
 def parse_content(path: Path, content: bytes) -> np.ndarray:
-    """A finite float32 matrix, from `numpy.save`, `pickle.dump` or `torch.save` of a tensor or array."""
+    """A finite float32 matrix, from `numpy.save`, `pickle.dump` or `torch.save`."""
     if not content:
         raise InputError(path, "the file is empty")
     try:

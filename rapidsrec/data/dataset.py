@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rapidsrec.backend import Backend, to_host
+from rapidsrec.backend import Array, Backend, to_host
 from rapidsrec.data.content import check_height
 from rapidsrec.data.fields import shorten
 from rapidsrec.data.graph import Graph, link_matrix
@@ -47,15 +47,15 @@ class Dataset:
         keys, edge_of = distinct_with_inverse(pair_keys(read_users, read_items, shape[1]))
         content = None
         if features is not None or old.content is not None:
-            width = (old.content if features is None else features.matrix).shape[1]
-            content = backend.xp.zeros((shape[1], width), dtype=np.float32)
+            like: Array = old.content if features is None else features.matrix
+            content = backend.xp.zeros((shape[1], like.shape[1]), dtype=np.float32)
             if old.content is not None:
                 content[: len(self.items)] = old.content[:-1]
             if features is not None:
-                upload = backend.xp.asarray
-                content[upload(items.nodes(features.ids))] = backend.xp.asarray(features.matrix)
+                rows = backend.xp.asarray(items.nodes(features.ids))
+                content[rows] = backend.xp.asarray(features.matrix)
         graph = Graph(
-            Csr.from_edges(*map(backend.xp.asarray, split_keys(keys, shape[1])), shape),
+            Csr.from_edges(*split_keys(backend.xp.asarray(keys), shape[1]), shape),
             link_matrix(
                 backend, ends(old.coauthors, sources.user_links, users, users), shape[0]
             ).undirected(),

@@ -74,7 +74,9 @@ class _World:
     def candidates(self, true: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The true ones among as many non-edges, and their labels."""
         keys = self.rng.integers(self.users * self.items, size=2 * len(true))
-        false = keys[~is_member(keys, np.sort(pair_keys(*edges.T, self.items)))][: len(true)]
+        false = keys[~is_member(keys, np.sort(pair_keys(edges[:, 0], edges[:, 1], self.items)))][
+            : len(true)
+        ]
         rows = np.vstack([true, np.column_stack(split_keys(false, self.items))])
         order = self.rng.permutation(len(rows))
         return rows[order], order < len(true)

@@ -146,7 +146,9 @@ def _from_course(folder: Path, stages: Stages) -> Sources:
         for name in (course.TRAIN, course.CITATIONS, course.COAUTHORS)
     ]
     path = paths.get(course.CONTENT)
-    return Sources(edges[0], edges[1], edges[2], path and ItemFeatures(path, read_content(path)))
+    return Sources(
+        edges[0], edges[1], edges[2], ItemFeatures(path, read_content(path)) if path else None
+    )
 
 
 def _from_hetero(data: Any, layout: Layout) -> Sources:

@@ -58,8 +58,9 @@ class TextTable:
             self.header = tuple(names[1:] if COMMENT.fullmatch(names[0]) else names)
         if count < len(rows):
             self.width, line = len(sample[count]), int(rows.lines[count])
-            body = text.Chunk(chunk.text.split(b"\n", line - chunk.first_line)[-1], line)
-            self._chunks = itertools.chain([body], self._chunks)
+            body = chunk.text.split(b"\n", line - chunk.first_line)[-1]
+            body += b"".join(more.text for more in itertools.islice(self._chunks, 1))
+            self._chunks = itertools.chain([text.Chunk(body, line)], self._chunks)
 
     def assumptions(self) -> str:
         top = "no header"

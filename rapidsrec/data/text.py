@@ -85,7 +85,7 @@ class Chunk(NamedTuple):
 
 
 def read_chunks(path: Path, limit: float = MAX_FILE_BYTES) -> Iterator[Chunk]:
-    """The first chunk is short, so that a look at the top of a file is quick."""
+    """The first chunk is short: the separator and the header are told from it."""
     line, total, size = 1, 0, HEAD_CHARACTERS
     with _opened(path, limit) as binary:
         file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape")

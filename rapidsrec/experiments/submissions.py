@@ -12,7 +12,7 @@ from rapidsrec.backend import choose_backend
 from rapidsrec.engines.builtin import Engine
 from rapidsrec.errors import InputError
 from rapidsrec.experiments.saved import SavedRun, read_run
-from rapidsrec.files import owning, prepare_file, replacing
+from rapidsrec.files import prepare_file, prepare_folder, replacing
 from rapidsrec.metrics import classification
 from rapidsrec.ops.ranks import ranks
 from rapidsrec.pipeline import SUBMISSION
@@ -39,9 +39,11 @@ def _write_all(
         raise InputError(out, f"a sweep writes {count} files, so the output must be a folder")
     if to_file:
         prepare_file(out, (".csv",), *(run.folder / SUBMISSION for run in runs))
+    else:
+        prepare_folder(out)
     for name, marked, facts in results:
         path = out if to_file else out / f"{name}.csv"
-        with owning(path.parent), trace.span("write"), replacing(path) as (draft,):
+        with trace.span("write"), replacing(path) as (draft,):
             write_submission(draft, [(marked, anchor.rows.scores)], len(anchor.submitted), engine)
         changes = {"marked": int(marked.sum()), "changed": int((marked != anchor.submitted).sum())}
         rows.append({"file": str(path)} | facts | changes)
@@ -83,7 +85,7 @@ def blend(
     weight: Values = 0.15,
     share: float | None = None,
 ) -> list[dict[str, Any]]:
-    """Mix the anchor's ranks with `weight` of the others' mean rank, and mark as many rows as it did."""
+    """Mix in `weight` of the others' mean rank, and mark as many rows as the anchor did."""
     engine, weights = Engine(choose_backend("cpu")[0]), _listed(weight)
     for name, value in [*(("weight", w) for w in weights), ("share", share or 0)]:
         check_range(name, value, 0, 1)

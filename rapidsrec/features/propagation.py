@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features import Advance, Columns
@@ -39,7 +40,7 @@ def columns(
 ) -> Columns:
     scores = prepared[1].read(pairs.users, pairs.items, advance)
     links = (graph.reads.T, graph.citations, graph.citations.T)
-    degrees = sum(matrix.degrees[pairs.items] for matrix in links)
+    degrees: Array = sum(matrix.degrees[pairs.items] for matrix in links)
     damping = ratio(1.0, graph.backend.xp.log1p(degrees.astype(np.float32)))
     for index, name in enumerate(prepared[0]):
         yield name, scores[index]

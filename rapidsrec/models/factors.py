@@ -19,6 +19,7 @@ class FactorSettings(Settings):
     steps: int = within(1, 1_000_000, default=100)
     min_epochs: int = within(0, 10_000, default=25)
     learning_rate: float = within(1e-6, 1, default=0.04)
+    cooldown: float = within(0, 1, default=0.0)  # the last share of steps, as the rate falls to 0
     l2: float = within(0, 1000, default=0.05)  # weight decay times the number of edges
     seed: int = within(0, MAX_SEED, default=0)
 
@@ -37,6 +38,8 @@ class LightGCNSettings(FactorSettings):
     layers: int = within(0, 8, default=2)
     degree_features: bool = True
     content_weight: float = within(0, 100, default=0.0)
+    # The paper's penalty on the embeddings in each batch, which grows with a node's degree.
+    batch_l2: float = within(0, 1, default=0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

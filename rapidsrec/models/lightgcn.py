@@ -34,6 +34,12 @@ class LightGCN(torch.nn.Module):
         bound = INITIAL_NORM * (3 / settings.dim) ** 0.5
         table = random_table(backend, nodes, settings.dim, bound, seed)
         self.embedding = torch.nn.Parameter(to_tensor(table))
+        if settings.batch_l2:  # its expected gradient, for one negative per edge
+            reads, xp = graph.reads, backend.xp
+            shares = [reads.degrees / reads.nnz, reads.T.degrees / reads.nnz + 1 / graph.item_count]
+            decay = to_tensor((settings.batch_l2 * xp.concatenate(shares)).astype(np.float32))
+            weights = self.embedding.detach()
+            self.embedding.register_hook(lambda gradient: gradient.addcmul(weights, decay[:, None]))
         self.content: torch.Tensor | None = None
         if settings.content_weight and graph.content is not None:
             rows = unit_rows(graph.content[:, : settings.dim]) * np.float32(settings.content_weight)

@@ -48,11 +48,12 @@ def _signal(reads: Csr, rows: Array) -> float:
 def learn_topics(graph: Graph, settings: ContentSettings, stages: Stages) -> Bundle:
     """The centre and the half-whitened principal axes, strongest first; empty without signal."""
     with stages.stage("content topics", graph.item_count, "items"):
-        rows = unit_rows(graph.content)
+        content: Array = graph.content
+        rows = unit_rows(content)
         if _signal(graph.reads, rows) < settings.min_signal:
             return {}
         present = graph.backend.xp.flatnonzero(row_norms(rows) > 0)
-        rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : graph.content.shape[1]]
+        rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : content.shape[1]]
         if len(rows) < 2 or not (rows != rows[0]).any():
             return {}
         centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)

@@ -80,6 +80,9 @@ class Trainer:
         scores = PairDots.apply(self._vectors([users, right], seed), left, right)
         loss = ranking_loss(scores.view(items.shape), settings.loss)
         loss.backward()
+        if settings.cooldown:
+            left = (1 - number / self.steps) / settings.cooldown
+            self.optimizer.param_groups[0]["lr"] = settings.learning_rate * min(left, 1)
         self.optimizer.step()
         self.optimizer.zero_grad()
         return loss.detach()

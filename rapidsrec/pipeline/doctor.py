@@ -71,7 +71,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
 
 
 def doctor(*, device: str = "auto", engine: str = "auto", quiet: bool = False) -> dict[str, Any]:
-    """Print and return the findings. "ok" is false if a check fails or a named choice cannot run."""
+    """Print and return the findings: not "ok" if a check fails or a named choice cannot run."""
     (gpus, advice), ok = _gpus(), True
     try:
         backend, described = choose_backend(device)

@@ -1,8 +1,8 @@
 """The commands that use a saved model."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rapidsrec.data.fields import is_text, shorten
 from rapidsrec.data.sources import Layout
-from rapidsrec.engines.builtin import Columns
+from rapidsrec.engines.builtin import Columns, Engine
 from rapidsrec.errors import InputError
 from rapidsrec.files import prepare_file, replacing
 from rapidsrec.progress import Stages
@@ -64,22 +64,31 @@ def _refuse_formulas(out: Path, batch: Columns) -> None:
             raise InputError(out, f"{cause}. Write a .parquet file, or pass --verbatim")
 
 
+@contextmanager
+def _writer(out: Path, verbatim: bool, engine: Engine) -> Iterator[Callable[[Columns], None]]:
+    with replacing(out) as (draft,):
+        if out.suffix.lower() == ".parquet":
+            with engine.parquet_writer(draft) as write_parquet:
+                yield write_parquet
+            return
+        with draft.open("wb") as file:
+
+            def write_csv(batch: Columns) -> None:
+                if not verbatim:
+                    _refuse_formulas(out, batch)
+                heads = "" if file.tell() else ",".join(batch) + "\n"
+                file.writelines([heads.encode(), engine.csv_rows(batch)])
+
+            yield write_csv
+
+
 def _write(out: Path, batches: Iterable[Columns], verbatim: bool, stages: Stages) -> dict[str, int]:
     """Returns the number of rows from each source."""
-    sources, is_csv = Counter[str](), out.suffix.lower() == ".csv"
-    with replacing(out) as (draft,), ExitStack() as stack:
-        file = stack.enter_context(
-            draft.open("wb") if is_csv else stages.engine.parquet_writer(draft)
-        )
-        for number, batch in enumerate(batches):
+    sources = Counter[str]()
+    with _writer(out, verbatim, stages.engine) as write:
+        for batch in batches:
             with stages.stage("write", len(batch["score"]), "rows"):
-                if is_csv and not verbatim:
-                    _refuse_formulas(out, batch)
-                if is_csv:
-                    heads = "" if number else ",".join(batch) + "\n"
-                    file.writelines([heads.encode(), stages.engine.csv_rows(batch)])
-                else:
-                    file(batch)
+                write(batch)
             sources.update(
                 {c["values"]: c["counts"] for c in pc.value_counts(batch["source"]).to_pylist()}
             )
@@ -117,7 +126,7 @@ def recommend(
     verbatim: bool = False,
     **options: Any,
 ) -> dict[str, int]:
-    """Write lists for `users`, for all, or for a new user who has `items`. Paths are files of ids."""
+    """Write lists for `users`, for all, or for a new user who has `items`. A path lists ids."""
     if users is not None and items is not None:
         raise SettingError("give only one of users and items")
     prepare_file(Path(out), (".csv", ".parquet"), users, allow, bar, *map(options.get, NEW_DATA))

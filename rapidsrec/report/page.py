@@ -11,6 +11,7 @@ from rapidsrec.recipes import Recipe
 from rapidsrec.report.svg import bars
 from rapidsrec.versions import installed_versions
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 1040px; margin: 0 auto;
   padding: 16px 24px; }
@@ -93,7 +94,7 @@ def page(title: str, *parts: str) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<title>{escape(title)}</title><style>{_STYLE}</style>"
         f"<body><h1>{escape(title)}</h1>{''.join(parts)}</body></html>\n"
     )

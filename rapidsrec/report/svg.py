@@ -101,7 +101,7 @@ def lines(
         )
         path = " ".join(f"{a:.1f},{b:.1f}" for a, b in placed)
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        dots = placed if 2 < len(placed) <= 16 or len(placed) == 1 else []
+        dots = placed if 2 < len(placed) <= 16 or len(placed) == 1 else placed[:0]
         parts += [f'<circle cx="{a:.1f}" cy="{b:.1f}" r="3" fill="{colour}"/>' for a, b in dots]
     if mark:
         parts.append(
@@ -130,9 +130,8 @@ def bars(
     for row, (name, value) in enumerate(values.items()):
         y, start, colour = TOP + 22 * row, zero + min(value, 0) * scale, COLOURS[int(value < 0)]
         parts.append(_text(left - 8, y + 12, names[row], "end"))
-        parts.append(
-            f'<rect x="{start:.1f}" y="{y}" width="{abs(value) * scale:.1f}" height="16" fill="{colour}"/>'
-        )
+        box = f'x="{start:.1f}" y="{y}" width="{abs(value) * scale:.1f}" height="16"'
+        parts.append(f'<rect {box} fill="{colour}"/>')
         if intervals and name in intervals:
             first, last = (zero + end * scale for end in intervals[name])
             parts.append(_segment(first, y + 8, last, y + 8, "#222", 'stroke-width="2"'))

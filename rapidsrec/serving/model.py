@@ -44,8 +44,8 @@ class Model:
         self._stages = self._runtime.stages
 
     def __repr__(self) -> str:
-        data = self._fitted.data
-        return f"<Model {self._fitted.recipe.name}: {len(data.users):,} users, {len(data.items):,} items>"
+        data, name = self._fitted.data, self._fitted.recipe.name
+        return f"<Model {name}: {len(data.users):,} users, {len(data.items):,} items>"
 
     @property
     def users(self) -> list[Id]:
@@ -94,6 +94,13 @@ class Model:
         pairs = users if items is None else {"user": users, "item": items}
         return np.concatenate([batch["score"] for batch in self.score_batches(pairs, Layout())])
 
+    def _known_items(self, listed: Any, header: bool | None = None) -> pa.Array:
+        items, ids = self._fitted.data.items, read_ids(listed, ITEM, header, self._stages)
+        known = ids.filter(items.nodes(ids) < len(items))
+        if len(known) < len(ids):
+            self._stages.say(f"the model has only {len(known):,} of {len(ids):,} listed items")
+        return known
+
     def _allowed(self, allow: Any, bar: Any, header: bool | None) -> np.ndarray | None:
         if allow is None and bar is None:
             return None
@@ -101,13 +108,7 @@ class Model:
         allowed = np.full(len(items) + 1, allow is None)
         for listed, value in ((allow, True), (bar, False)):
             if listed is not None:
-                nodes = items.nodes(read_ids(listed, ITEM, header, self._stages))
-                if unknown := int((nodes == len(items)).sum()):
-                    kind = "allowed" if value else "barred"
-                    self._stages.say(
-                        f"{unknown:,} of the {len(nodes):,} {kind} items are not in the model"
-                    )
-                allowed[nodes] = value
+                allowed[items.nodes(self._known_items(listed, header))] = value
         allowed[-1] = False
         return allowed
 
@@ -147,8 +148,7 @@ class Model:
         data, user = self._fitted.data, "new"
         while data.users.nodes(pa.array([user]))[0] < len(data.users):
             user += "_"
-        ids = read_ids([items] if np.isscalar(items) else items, ITEM, None, self._stages)
-        ids = ids.filter(data.items.nodes(ids) < len(data.items))
+        ids = self._known_items([items] if np.isscalar(items) else items)
         reads = Edges("items", pa.array([user] * len(ids), pa.large_string()), ids)
         return Model(
             self._fitted.extended(Sources(reads), self._stages), self._stages, self._runtime

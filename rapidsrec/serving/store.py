@@ -59,7 +59,7 @@ def check_destination(folder: Path) -> None:
 
 
 def write_model(fitted: Fitted, folder: Path) -> None:
-    """Into a folder that we own. The manifest goes last: a reader finds the old model or the new."""
+    """Into a folder that we own. The manifest goes last, which makes the change atomic."""
     check_destination(folder)
     with replacing(staged := folder / _ARRAYS.format("new")) as (draft,):
         write_bundle(draft, _arrays(fitted))

@@ -39,7 +39,7 @@ def most_read(graph: Graph) -> Array:
 
 
 def first_unread(graph: Graph, users: Array, order: Array, count: int) -> tuple[Array, Array]:
-    """For each user, the first `count` items of `order` not yet read: positions in `users`, items."""
+    """Each user's first `count` unread items of `order`, beside the user's position."""
     xp = graph.backend.xp
     offsets = offsets_of(
         xp.minimum(graph.reads.degrees[users].astype(np.int64) + count, len(order))

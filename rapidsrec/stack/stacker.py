@@ -97,7 +97,7 @@ class Stacker(Rebuildable):
 
     def importance(self) -> dict[str, float]:
         """Each family's share of the trees' gain."""
-        gains = sum(trees.gains() for trees in self._trees)
+        gains = np.sum([trees.gains() for trees in self._trees], axis=0)
         return self._by_family(gains / (gains.sum() or 1))
 
     def contributions(self, features: FeatureMatrix) -> dict[str, float]:
@@ -109,7 +109,7 @@ class Stacker(Rebuildable):
             moves = np.tile(np.eye(count), (PATH_STEPS, 1)).cumsum(axis=0) / PATH_STEPS
             path = typical + np.vstack([np.zeros(count), moves]) * (row - typical).astype(float)
             along = to_host(self._network(self.backend.xp.asarray(path))).astype(float)
-            values = (values + [*np.diff(along).reshape(-1, count).sum(axis=0), along[0]]) / 2
+            values = (values + np.append(np.diff(along).reshape(-1, count).sum(0), along[0])) / 2
         slope, offset = self.about["line"]
         return {"base": float(slope * values[-1] + offset)} | self._by_family(slope * values[:-1])
 
