@@ -11,6 +11,8 @@ from rapidsrec.errors import RapidsrecError
 GIB = 1 << 30
 # The part of free memory that one working block may take.
 BLOCK_SHARE = 4
+# Taken without a look at what is free.
+SMALL_BLOCK = 64 << 20
 
 # A container's limit, its use, its statistics, and the name there of the file cache: v2, then v1.
 _CGROUPS = (
@@ -45,9 +47,16 @@ def free_bytes(backend: Backend) -> int:
     return int(backend.xp.cuda.runtime.memGetInfo()[0] + pooled)
 
 
-def block_bytes(backend: Backend, most: int) -> int:
+def block_bytes(backend: Backend, most: int, share: int = BLOCK_SHARE) -> int:
     """The size for a working block: `most`, or less if memory is short."""
-    return max(min(most, free_bytes(backend) // BLOCK_SHARE), min(most, 1 << 20))
+    if most <= SMALL_BLOCK:
+        return most
+    return max(min(most, free_bytes(backend) // share), 1 << 20)
+
+
+def block_count(backend: Backend, most: int, bytes_each: int) -> int:
+    """How many things to work on at once."""
+    return max(block_bytes(backend, most * bytes_each) // bytes_each, 1)
 
 
 def require(needs: dict[str, int], free: int, place: str) -> None:

@@ -34,8 +34,8 @@ class Spool:
         return (self._first is not None) + len(self._offsets)
 
     def __getitem__(self, index: int) -> Array:
-        if index == 0 or self._file is None:
-            return [self._first][: len(self)][index]
+        if (index := range(len(self))[index]) == 0 or self._file is None:
+            return self._first
         self._file.seek(self._offsets[index - 1])
         return backend_of(self._first).xp.asarray(np.load(self._file))
 

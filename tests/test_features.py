@@ -35,7 +35,7 @@ def computed(name, toy, vectors=None, config=None):
     module, graph = family(name), toy.graph
     config = config or module.Config()
     if vectors is None:
-        lessons = module.trainings(config)
+        lessons = module.lessons(config)
         learnt = [each.train(graph, each.settings, 0, Stages(graph.backend)) for each in lessons]
     else:
         learnt = [{"vectors": table} for table in vectors]

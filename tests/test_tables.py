@@ -81,6 +81,10 @@ def edges(data, matrix=None, rows=None):
         ),
         ("0,007,ann\n1,7,bo\n2,x1,ann\n", {"user_column": 3, "item_column": "2"}),
         ('user,item,review\n"ann","007","fine,\n\nreally ""fine"""\nbo,7,\nann,x1,12" wide\n', {}),
+        ("ann,007,a|b\nbo,7,a|b|c\nann,x1,c|d\n", {}),
+        ("ann,007,a;b\nbo,7,a;b\nann,x1,c;d\n", {}),
+        (CLEAN.replace(",", ";").replace("\n", ";1,5\n"), {}),
+        (sorted(EDGES), {}),
         ("ann 007 x1\nbo 7\n", {"format": "adjacency"}),
     ],
 )

@@ -9,6 +9,24 @@ STATISTICS = ("sum", "squares", "max", "second", "hits")
 
 
 @register_jitable(forceinline=True)
+def _fetch_rows(
+    indptr: Array, indices: Array, data: Array, rows: Array, start: Scalar, stop: Scalar
+) -> Scalar:
+    """The total length of `rows[start:stop]`, or a little more.
+
+    It also reads the start of each row. With no branch between them, those cache misses overlap,
+    and the loop that follows finds the rows at hand. A caller must use the result, if only one bit.
+    """
+    total, final = np.int64(0), np.uint64(max(indices.size - 1, 0))
+    for at in range(start, stop if indices.size else start):
+        row = np.uint64(rows[at])
+        first = min(np.uint64(indptr[row]), final)
+        total += np.int64(indptr[row + np.uint64(1)]) - np.int64(indptr[row])
+        total += np.int64(indices[first] == 0) + np.int64(data[first] == 0)
+    return total
+
+
+@register_jitable(forceinline=True)
 def _add_row(
     a_indptr: Array,
     a_indices: Array,
@@ -19,11 +37,10 @@ def _add_row(
     row: int,
     out: Array,
 ) -> Scalar:
-    """Returns the number of paths."""
-    paths = np.int64(0)
+    """Returns about the number of paths."""
+    paths = _fetch_rows(b_indptr, b_indices, b_data, a_indices, a_indptr[row], a_indptr[row + 1])
     for edge in range(a_indptr[row], a_indptr[row + 1]):
         middle, weight = a_indices[edge], a_data[edge]
-        paths += np.int64(b_indptr[middle + 1]) - np.int64(b_indptr[middle])
         for onward in range(b_indptr[middle], b_indptr[middle + 1]):
             out[b_indices[onward]] += weight * b_data[onward]
     return paths
@@ -90,7 +107,9 @@ def path_statistics(
             paths = _add_row(
                 a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, reached
             )
-            for pair in range(pair_offsets[at], pair_offsets[at + 1]):
+            start, stop = pair_offsets[at], pair_offsets[at + 1]
+            paths += _fetch_rows(c_indptr, c_indices, c_data, partners, start, stop) & 1
+            for pair in range(start, stop):
                 total = squares = best = second = np.float32(0)
                 hits, partner = 0, partners[pair]
                 for edge in range(c_indptr[partner], c_indptr[partner + 1]):
@@ -152,28 +171,34 @@ def short_chain(
     for lane in range(first, last):
         second, third = near[lane], far[lane]
         for at in range(lane, anchors.size, near.shape[0]):
-            anchor, pairs = anchors[at], range(pair_offsets[at], pair_offsets[at + 1])
+            anchor, low, high = anchors[at], pair_offsets[at], pair_offsets[at + 1]
             _add_row(a_indptr, a_indices, a_data, b_indptr, b_indices, b_data, anchor, second)
             paths = np.int64(0)
-            for pair in pairs:
+            for pair in range(low, high):
                 out[0, pair] = second[partners[pair]]
             for edge in range(a_indptr[anchor], a_indptr[anchor + 1]):
-                for onward in range(b_indptr[a_indices[edge]], b_indptr[a_indices[edge] + 1]):
+                start, stop = b_indptr[a_indices[edge]], b_indptr[a_indices[edge] + 1]
+                if out.shape[0] > 1:
+                    paths += _fetch_rows(c_indptr, c_indices, c_data, b_indices, start, stop)
+                for onward in range(start, stop):
                     node = b_indices[onward]
                     weight, second[node] = second[node], 0
                     if weight != 0 and out.shape[0] > 1:
-                        paths += np.int64(c_indptr[node + 1]) - np.int64(c_indptr[node])
                         for final in range(c_indptr[node], c_indptr[node + 1]):
                             third[c_indices[final]] += weight * c_data[final]
             if out.shape[0] == 1:
                 continue
-            for pair in pairs:
+            if out.shape[0] > 2:
+                paths += _fetch_rows(d_indptr, d_indices, d_data, partners, low, high) & 1
+            for pair in range(low, high):
                 partner, total = partners[pair], np.float32(0)
                 out[1, pair] = third[partner]
                 if out.shape[0] > 2:
                     out[2, pair] = _row_dot(d_indptr, d_indices, d_data, partner, third)
                 if out.shape[0] > 3:
-                    for edge in range(e_indptr[partner], e_indptr[partner + 1]):
+                    start, stop = e_indptr[partner], e_indptr[partner + 1]
+                    paths += _fetch_rows(d_indptr, d_indices, d_data, e_indices, start, stop) & 1
+                    for edge in range(start, stop):
                         back = _row_dot(d_indptr, d_indices, d_data, e_indices[edge], third)
                         total += e_data[edge] * back
                     out[3, pair] = total

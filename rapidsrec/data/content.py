@@ -128,7 +128,8 @@ def checked_matrix(path: Path | str, matrix: np.ndarray) -> np.ndarray:
         raise InputError(path, f"expected {wanted}, found the shape {matrix.shape}")
     with np.errstate(over="ignore"):
         matrix = matrix.astype(np.float32, copy=False)
-    if not (finite := np.isfinite(matrix)).all():
+    if not np.isfinite([matrix.min(initial=0), matrix.max(initial=0)]).all():
+        finite = np.isfinite(matrix)
         row, column = np.unravel_index(finite.argmin(), finite.shape)
         cause = "NaN" if np.isnan(matrix[row, column]) else "infinite, or too large for float32"
         raise InputError(path, f"row {row}, column {column} (counting from 0) is {cause}")

@@ -35,6 +35,11 @@ class ValidationSettings(Settings):
     negatives: int = within(1, 20, default=1)  # per positive, in a split by pair
     seed: int = within(0, MAX_SEED, default=202)
 
+    @property
+    def most_positives(self) -> int:
+        """Of one fold."""
+        return max(AMPLE_EDGES, self.positives)
+
 
 @dataclass(frozen=True, eq=False)
 class Validation:
@@ -103,7 +108,7 @@ def _fold(
     backend, items = graph.backend, graph.item_count
     join = backend.xp.concatenate
     negatives = _non_edges(graph, len(positives) * settings.negatives, derive_seed(seed, 0), engine)
-    if len(positives) > (enough := max(AMPLE_EDGES, settings.positives)):
+    if len(positives) > (enough := settings.most_positives):
         sampled = random_words(backend, graph.user_count, seed) < RANGE * enough / len(positives)
         positives, negatives = (keys[sampled[keys // items]] for keys in (positives, negatives))
     negatives = negatives[permutation(backend, len(negatives), derive_seed(seed, 1))]
@@ -137,7 +142,7 @@ def _latest_first(graph: Graph, shuffled: Array, seed: int) -> Array:
 def fold_count(graph: Graph, settings: ValidationSettings) -> int:
     """More on a smaller graph."""
     size = max(int(graph.reads.nnz * settings.share), 1)
-    if size >= max(AMPLE_EDGES, settings.positives):
+    if size >= settings.most_positives:
         return 1
     most = graph.reads.nnz // size
     if "time" in graph.details:

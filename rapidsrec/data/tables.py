@@ -16,8 +16,10 @@ from rapidsrec.data.fields import Fields, shorten
 from rapidsrec.data.header import COMMENT, Column, Sample, find_columns, rows_above_ids
 from rapidsrec.engines.builtin import PARQUET_ROWS, Engine
 from rapidsrec.errors import InputError
+from rapidsrec.memory import free_host_bytes, require
 
 SAMPLE_ROWS = 1000
+HELD_PER_BYTE = 3  # at the least, for the ids and the graph that is built from them
 _SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 Say = Callable[[str], object]
@@ -38,6 +40,10 @@ class TextTable:
         spaces: bool = True,
     ) -> None:
         self.source, self.engine, self._chunks = path, engine, text.read_chunks(path, limit)
+        if limit <= text.MAX_FILE_BYTES:  # the rows are held, rather than streamed
+            text.check_file(path, limit)
+            needs = {f"reading {path}: use fewer rows": HELD_PER_BYTE * path.stat().st_size}
+            require(needs, free_host_bytes(), "host")
         self.header: tuple[str, ...] = ()
         self.width, self.skipped_lines, self.separator = 0, 0, " "
         for chunk in self._chunks:
@@ -178,9 +184,14 @@ def _open_frame(frame: Any, label: str) -> ColumnTable:
     elif hasattr(frame, "columns"):  # pandas, cuDF or Arrow
         names = getattr(frame, "column_names", frame.columns)
         columns = {str(name): frame[name] for name in names}
+    elif isinstance(frame, list | np.ndarray) and np.shape(frame := np.asarray(frame, object))[
+        1:
+    ] == (2,):
+        columns = {"1": frame[:, 0], "2": frame[:, 1]}
     else:
-        kind = type(frame).__name__
-        raise InputError(label, f"expected a path, a data frame or a dict of columns, not a {kind}")
+        raise InputError(
+            label, "expected a path, a data frame, a dict of columns or a list of pairs"
+        )
 
     def parts(names: list[str]) -> Iterator[pa.Table]:
         table = pa.table({name: to_arrow(columns[name]) for name in names})

@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -124,10 +125,19 @@ class Rows:
 
 
 def _separator(sample: list[str]) -> str:
-    """The first separator that most sampled rows hold."""
-    unquoted = re.sub(r'"[^"]*"', '""', "\n".join(sample)).split("\n")
-    common = (m for m in SEPARATORS if 2 * sum(m in line for line in unquoted) > len(unquoted))
-    return next(common, " ")
+    """Of those that most rows hold: a tab, or else the steadiest, or else the most frequent."""
+    lines = re.sub(r'"[^"]*"', '""', "\n".join(sample)).split("\n")
+
+    def common(rows: list[str]) -> list[str]:
+        return [mark for mark in SEPARATORS if 2 * sum(mark in row for row in rows) > len(rows)]
+
+    def merit(mark: str) -> tuple[bool, int, int]:
+        ((count, rows),) = Counter(line.count(mark) for line in lines).most_common(1)
+        return mark == "\t", rows, count
+
+    trimmed = [line.rstrip(SEPARATORS) for line in lines]
+    one_column = not common(trimmed) and not any(" " in line for line in trimmed)
+    return max(common(lines if one_column else trimmed), key=merit, default=" ")
 
 
 def _split_quoted(
@@ -157,11 +167,7 @@ def split_rows(path: Path, chunk: Chunk, separator: str | None = None) -> Rows:
     lines = pc.utf8_ltrim(pc.utf8_rtrim(lines, "\t \xa0\x1a"), " \xa0")
     filled = pc.binary_length(pc.utf8_rtrim(lines, SEPARATORS + " ")).to_numpy()
     lines, numbers = lines.filter(filled > 0), np.flatnonzero(filled) + chunk.first_line
-    if separator is None:
-        sample = pc.utf8_rtrim(lines[-_SAMPLE_ROWS:], SEPARATORS).to_pylist()
-        separator = _separator(sample)
-        if separator == " " and not any(" " in line for line in sample):  # a single column
-            separator = _separator(lines[-_SAMPLE_ROWS:].to_pylist())
+    separator = separator or _separator(lines[-_SAMPLE_ROWS:].to_pylist())
     lines = pc.utf8_rtrim(lines, SEPARATORS + " " if separator == " " else separator + " ")
     if b'"' in chunk.text:
         lines = pc.replace_substring(lines, "\t", " ") if separator == " " else lines

@@ -21,7 +21,7 @@ Columns = Iterator[tuple[str, Array]]
 Advance = Callable[[int], object]
 
 
-class Training(NamedTuple):
+class Lesson(NamedTuple):
     """One model: a task for a worker, an entry in the cache, and a part of a saved model.
 
     In the result, "vectors" is (tables, nodes, width) and "loss" a training curve.
@@ -37,8 +37,8 @@ class Family:
     Config: type[Settings]
     # Named columns for pairs, from what `prepare` returned. A slow family reports the pairs done.
     columns: Callable[[Any, Graph, Pairs, Advance], Columns]
-    trainings: Callable[[Any], Sequence[Training]] = lambda config: ()
-    # The work that does not depend on the pairs, given the result of each training. The graph has
+    lessons: Callable[[Any], Sequence[Lesson]] = lambda config: ()
+    # The work that does not depend on the pairs, given the result of each lesson. The graph has
     # the nodes that were trained on, and may have more edges.
     prepare: Callable[[Any, list[Bundle], Graph], Any] = lambda config, learnt, graph: learnt
     # Unit vectors of all nodes, from what `prepare` returned, in which to look for candidates.

@@ -1,4 +1,4 @@
-"""Trainings that import PyTorch only when they run: a loaded model may need none of it."""
+"""Lessons that import PyTorch only when they run: a loaded model may need none of it."""
 
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.features._gradients import train_lightgcn
 from rapidsrec.features._scores import node_scores, score_columns
 from rapidsrec.models.factors import FactorSettings, LightGCNSettings
@@ -15,9 +15,9 @@ class Config(FactorSettings):
     pass
 
 
-def trainings(config: Config) -> list[Training]:
+def lessons(config: Config) -> list[Lesson]:
     settings = LightGCNSettings(**asdict(config), layers=0, degree_features=False)
-    return [Training(train_lightgcn, settings)]
+    return [Lesson(train_lightgcn, settings)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

@@ -3,7 +3,7 @@
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.features._likeness import Likeness
 from rapidsrec.features.walks import Block, embed_block
 from rapidsrec.ops.tables import pair_dots
@@ -12,8 +12,8 @@ Config = Block
 Prepared = tuple[Array, Likeness]
 
 
-def trainings(config: Config) -> list[Training]:
-    return [Training(embed_block, config)]
+def lessons(config: Config) -> list[Lesson]:
+    return [Lesson(embed_block, config)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

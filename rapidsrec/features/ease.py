@@ -11,7 +11,7 @@ import numpy as np
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.ops.arrays import stable_order
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.paths import cells_of_product
@@ -57,8 +57,8 @@ def solve(graph: Graph, config: Config, seed: int, stages: Stages) -> Bundle:
         return {"active": active, "weights": to_array(weights, backend)}
 
 
-def trainings(config: Config) -> list[Training]:
-    return [Training(solve, config)]
+def lessons(config: Config) -> list[Lesson]:
+    return [Lesson(solve, config)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

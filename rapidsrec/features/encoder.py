@@ -2,7 +2,7 @@
 
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.features._gradients import train_encoder
 from rapidsrec.features._scores import variant_columns
 from rapidsrec.models.factors import EncoderSettings
@@ -10,8 +10,8 @@ from rapidsrec.models.factors import EncoderSettings
 Config = EncoderSettings
 
 
-def trainings(config: Config) -> list[Training]:
-    return [Training(train_encoder, config, uses_content=True)]
+def lessons(config: Config) -> list[Lesson]:
+    return [Lesson(train_encoder, config, uses_content=True)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

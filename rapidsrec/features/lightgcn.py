@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.features._gradients import train_lightgcn
 from rapidsrec.features._scores import variant_columns
 from rapidsrec.models.factors import LightGCNSettings
@@ -16,8 +16,8 @@ class Config(Settings):
     variants: tuple[LightGCNSettings, ...] = (LightGCNSettings(),)
 
 
-def trainings(config: Config) -> list[Training]:
-    return [Training(train_lightgcn, v, v.content_weight > 0) for v in config.variants]
+def lessons(config: Config) -> list[Lesson]:
+    return [Lesson(train_lightgcn, v, v.content_weight > 0) for v in config.variants]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

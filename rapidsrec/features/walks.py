@@ -7,7 +7,7 @@ import numpy as np
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, GraphChoice, Pairs
-from rapidsrec.features import Advance, Columns, Training
+from rapidsrec.features import Advance, Columns, Lesson
 from rapidsrec.features._scores import across, pair_norms, rank_columns
 from rapidsrec.models.deepwalk import WalkSettings, embed_nodes
 from rapidsrec.ops.arrays import derive_seed, ratio
@@ -45,8 +45,8 @@ def input_vectors(graph: Graph, block: Block, seed: int, stages: Stages) -> Bund
     return {"vectors": copy_table(embed_block(graph, block, seed, stages)["vectors"][:1])}
 
 
-def trainings(config: Config) -> list[Training]:
-    return [Training(input_vectors, block) for block in config.blocks]
+def lessons(config: Config) -> list[Lesson]:
+    return [Lesson(input_vectors, block) for block in config.blocks]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

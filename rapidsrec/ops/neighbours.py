@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rapidsrec.backend import Array
+from rapidsrec.memory import block_count
 from rapidsrec.ops.arrays import offsets_of, spans
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import pair_dots
@@ -43,7 +44,8 @@ def summarise_similarities(
     xp = backend.xp
     offsets = offsets_of(members.degrees[rows])
     summary = xp.empty((len(bodies.SUMMARY), len(rows)), dtype=np.float32)
-    for first, last in spans(offsets, SIMILARITIES_PER_SPAN[backend.name]):
+    span = block_count(backend, SIMILARITIES_PER_SPAN[backend.name], bytes_each=12)
+    for first, last in spans(offsets, span):
         local, count = offsets[first : last + 1] - offsets[first], last - first
         left, right = (xp.empty(int(local[-1]), dtype=np.int32) for _ in range(2))
         backend.launch(

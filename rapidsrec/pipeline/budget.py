@@ -2,7 +2,7 @@
 
 from rapidsrec.backend import Backend
 from rapidsrec.data.graph import Graph
-from rapidsrec.data.split import AMPLE_EDGES, fold_count
+from rapidsrec.data.split import fold_count
 from rapidsrec.features import family
 from rapidsrec.memory import block_bytes, free_bytes, require
 from rapidsrec.recipes import Recipe
@@ -33,7 +33,7 @@ def estimate(graph: Graph, recipe: Recipe, candidates: int) -> dict[str, int]:
     row_bytes, edges = PER_FAMILY_ROW * len(recipe.features), graph.reads.nnz
     examples = (
         folds
-        * min(edges * cut.share, max(AMPLE_EDGES, cut.positives))
+        * min(edges * cut.share, cut.most_positives)
         * (1 + cut.negatives)
         * row_bytes
         * COPIES_OF_EXAMPLES
@@ -46,7 +46,7 @@ def estimate(graph: Graph, recipe: Recipe, candidates: int) -> dict[str, int]:
         "the content: lower content.topics": 4 * graph.item_count * content,
     }
     for name, config in recipe.features.items():
-        size, models = family(name).memory(config, graph, content), family(name).trainings(config)
+        size, models = family(name).memory(config, graph, content), family(name).lessons(config)
         if models:
             size = size * (folds + (not by_row)) + COPIES_IN_TRAINING * size // len(models)
         needs[f"features.{name}: make it smaller or remove it, as in --recipe fast"] = size

@@ -15,8 +15,7 @@ from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle, nested, under
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.data.split import Validation
-from rapidsrec.features import Training as Lesson
-from rapidsrec.features import family
+from rapidsrec.features import Lesson, family
 from rapidsrec.metrics import with_intervals
 from rapidsrec.models.topics import as_topics, learn_topics
 from rapidsrec.ops.csr import pair_keys
@@ -121,22 +120,21 @@ class Training(ABC):
         return [self.identity, self.seed, without, uses_content and self.recipe.content]
 
     def columns_identity(self, split: int | None, name: str, config: Settings) -> list[object]:
-        lessons = family(name).trainings(config)
+        lessons = family(name).lessons(config)
         uses_content = family(name).USES_CONTENT or any(each.uses_content for each in lessons)
-        return [self._graph_identity(split, uses_content), name, config]
+        pairs = [self.recipe.validation.negatives, self.recipe.validation.most_positives]
+        return [self._graph_identity(split, uses_content), pairs, name, config]
 
     def _subject(self, split: int | None) -> list[str]:
-        return (
-            []
-            if split is None or len(self.splits) == 1
-            else [f"fold {split + 1} of {len(self.splits)}"]
-        )
+        if split is None or len(self.splits) == 1:
+            return []
+        return [f"fold {split + 1} of {len(self.splits)}"]
 
     def start(self, split: int | None, configs: Configs) -> dict[str, list[Pending]]:
         """Begin the families' models."""
         pending: dict[str, list[Pending]] = {name: [] for name in configs}
         for name, config in configs.items():
-            lessons = family(name).trainings(config)
+            lessons = family(name).lessons(config)
             for number, lesson in enumerate(lessons, 1):
                 if (split, lesson) not in self._lessons:
                     depends_on = [self._graph_identity(split, lesson.uses_content), lesson.settings]
@@ -162,12 +160,7 @@ class Training(ABC):
     def examples(self, then_score: bool = False) -> Examples:
         """The columns of every split. With `then_score`, workers go on to the scoring models."""
         configs, numbers = self.recipe.features, range(len(self.splits))
-        cut = [self.recipe.validation.negatives]
-        keys = {
-            (n, k): [self.columns_identity(n, k, c), cut]
-            for n in numbers
-            for k, c in configs.items()
-        }
+        keys = {(n, k): self.columns_identity(n, k, configs[k]) for n in numbers for k in configs}
         found = {task: self.runtime.cache.load("columns", key) for task, key in keys.items()}
         missing = [task for task, columns in found.items() if columns is None]
         for number, name in missing:
@@ -175,9 +168,8 @@ class Training(ABC):
         if then_score and self.runtime.cluster:
             self.start(self.scoring_split, configs)
         pending = {}
-        for number, name in sorted(
-            missing, key=lambda task: bool(family(task[1]).trainings(configs[task[1]]))
-        ):
+        missing.sort(key=lambda task: bool(family(task[1]).lessons(configs[task[1]])))
+        for number, name in missing:  # those that wait for no model come first
             learnt = self.learnt(number, {name: configs[name]})[name]
             arguments = name, configs[name], learnt, self.graph(number), self.splits[number].pairs
             with self.stages.about(*self._subject(number)):

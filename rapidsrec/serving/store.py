@@ -136,7 +136,7 @@ def _assemble(manifest: dict[str, Any], arrays: Bundle) -> Fitted:
     recipe = Recipe.from_tables(manifest["recipe_name"], manifest["recipe"])
     learnt = {
         name: [
-            under(f"learnt/{name}/{n}", arrays) for n in range(len(family(name).trainings(config)))
+            under(f"learnt/{name}/{n}", arrays) for n in range(len(family(name).lessons(config)))
         ]
         for name, config in recipe.features.items()
     }

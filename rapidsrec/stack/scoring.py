@@ -15,7 +15,8 @@ from rapidsrec.stack.stacker import Stacker
 
 # A score of exactly 1 marks a known positive.
 HIGHEST_NEW_SCORE = np.nextafter(np.float32(1), np.float32(0))
-BATCH_BYTES = 4 << 30
+# Large, since each batch follows every item's two-hop paths again.
+BATCH_BYTES = 6 << 30
 # Per pair: each column, and the working arrays of the family that is being computed.
 COLUMN_BYTES, WORKING_BYTES = 4, 256
 # Fewer pairs than this are one batch, without a look at the free memory.
@@ -32,7 +33,9 @@ def batch_size(stacker: Stacker, pairs: int, workers: int = 1) -> int:
     if pairs <= FEW_PAIRS:
         return max(-(-pairs // workers), 1)
     per_pair = COLUMN_BYTES * len(stacker.about["columns"]) + WORKING_BYTES
-    most = max(block_bytes(stacker.backend, BATCH_BYTES) // (per_pair * workers), FEW_PAIRS)
+    most = max(
+        block_bytes(stacker.backend, BATCH_BYTES, share=2) // (per_pair * workers), FEW_PAIRS
+    )
     return -(-pairs // (workers * -(-pairs // (most * workers))))
 
 

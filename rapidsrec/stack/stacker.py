@@ -10,6 +10,7 @@ import numpy as np
 
 from rapidsrec.backend import Array, Backend, Rebuildable, backend_of, to_host
 from rapidsrec.bundle import Bundle, as_json, nested, under
+from rapidsrec.memory import block_count
 from rapidsrec.ops.arrays import permutation, stable_order
 from rapidsrec.progress import Stages
 from rapidsrec.settings import within
@@ -17,6 +18,7 @@ from rapidsrec.stack.matrix import FeatureMatrix
 from rapidsrec.stack.trees import LIBRARIES, Labelled, TreeSettings
 
 ROWS_PER_BATCH = {"cpu": 1 << 13, "cuda": 1 << 19}
+COPY_BYTES = 32  # per cell of a batch, with the network's float64 copies
 # With fewer watched rows of either class, a fitted calibration is noisier than none.
 MIN_CALIBRATED = 200
 # The network's share of an explanation is gathered along this many steps.
@@ -76,7 +78,8 @@ class Stacker(Rebuildable):
 
     def predict(self, features: FeatureMatrix, stages: Stages, which: Array | None = None) -> Array:
         """The scores of the rows `which`, or of all."""
-        xp, batch = self.backend.xp, ROWS_PER_BATCH[self.backend.name]
+        xp, row_bytes = self.backend.xp, COPY_BYTES * len(self.about["columns"])
+        batch = block_count(self.backend, ROWS_PER_BATCH[self.backend.name], row_bytes)
         used = FeatureMatrix({name: features.columns[name] for name in self.about["columns"]})
         if which is None:
             which = xp.arange(len(next(iter(used.columns.values()))))
