@@ -20,7 +20,7 @@ _LIGHTGCN = {
     "degree_features": False,
     "content_weight": 4.0,
 }
-_ENCODER = {"steps": 60, "min_epochs": 0, "batch": 32_768, "l2": 1.0}
+_ENCODER = {"steps": 60, "min_epochs": 0, "batch": 32_768}
 
 
 def _lightgcn(**changes: object) -> dict[str, Any]:
@@ -37,7 +37,7 @@ FIRST_STAGES = {
     "LightGCN, BPR loss": _lightgcn(),
     "LightGCN, BCE loss": _lightgcn(loss="bce"),
     "LightGCN, hinge loss": _lightgcn(loss="hinge"),
-    "LightGCN, normalised": _lightgcn(normalise=True),
+    "LightGCN, normalised": _lightgcn(normalise=True, learning_rate=0.02),
     "GraphSAGE, full graph": _encoder(),
     "GraphSAGE, 5 uniform neighbours": _encoder(fanout=5),
     "GraphSAGE, 5 biased neighbours": _encoder(fanout=5, biased=True),

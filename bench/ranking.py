@@ -44,16 +44,16 @@ GOWALLA_LIGHTGCN = LightGCNSettings(
 )
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ALS": {
-        "factors": [128, 256],
-        "regularization": [10, 50, 150],
-        "alpha": [10, 40, 120],
+        "factors": [128, 256, 512],
+        "regularization": [150, 500, 1500],
+        "alpha": [120, 400, 1200],
         "iterations": [8],
     },
     "BPR": {
-        "factors": [128, 256],
+        "factors": [256],
         "regularization": [0.003, 0.01, 0.03],
-        "learning_rate": [0.02, 0.06],
-        "iterations": [120],
+        "learning_rate": [0.05, 0.15],
+        "iterations": [120, 400],
     },
 }
 
@@ -248,4 +248,3 @@ def citeulike(bench: Bench) -> Results:
     if not best:
         yield Row("citeulike-t, implicit", None)
     yield from _ours(bench, "citeulike-t", sources, test, round(1.15 * best, 4) or None)
-    yield from _ours(bench, "citeulike-t, reads alone", Sources(sources.interactions), test, None)

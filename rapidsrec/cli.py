@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import gc
 import json
 import signal
 import sys
@@ -41,7 +42,12 @@ def _call(command: str, options: dict[str, Any]) -> int:
         options["interactions"] = options.pop("folder", options.get("interactions"))
     if command == "explain":
         options["quiet"] = as_json
-    result = getattr(rapidsrec, command)(**options)
+    gc.disable()  # while the libraries are imported, when it would find nothing
+    try:
+        function = getattr(rapidsrec, command)
+    finally:
+        gc.enable()
+    result = function(**options)
     if as_json:
         print(json.dumps(result, indent=2))
     return int(command == "doctor" and not result["ok"])

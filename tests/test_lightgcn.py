@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from torch_geometric.nn import LightGCN as PygLightGCN
 from rapidsrec.backend import to_host
 from rapidsrec.engines.builtin import Engine
 from rapidsrec.features._scores import node_scores
+from rapidsrec.models.adam import Adam
 from rapidsrec.models.encoders import Encoder
 from rapidsrec.models.factors import EncoderSettings, LightGCNSettings
 from rapidsrec.models.lightgcn import LightGCN, train_lightgcn
@@ -94,6 +97,23 @@ def test_the_batch_penalty_is_the_papers_in_expectation(cpu):
     squares = rows.square().sum(1)
     (0.5 / 2 * (squares[users].mean() + squares[items + 7].mean() + squares[7:].mean())).backward()
     torch.testing.assert_close(flat(model.embedding.grad, 8), rows.grad)
+
+
+@pytest.mark.parametrize("decoupled", [False, True])
+def test_adam_matches_the_optimiser_class(decoupled):
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimizer = Adam(ours, 0.1, decoupled)
+    reference = torch.optim.Adam(
+        theirs.parameters(), 0.05, weight_decay=0.1, decoupled_weight_decay=decoupled
+    )
+    for _ in range(5):
+        reference.zero_grad()
+        for model in (ours, theirs):
+            model(torch.eye(3)).square().sum().backward()
+        optimizer.step(0.05)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_normalised_vectors_have_one_length(cpu):

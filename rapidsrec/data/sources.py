@@ -107,7 +107,7 @@ def _from_table(
     source: Any, label: str, wanted: list[Column], header: bool | None, stages: Stages
 ) -> Edges:
     table = open_table(source, label, stages.engine, header, wanted)
-    hint = _ADJACENCY_HINT if wanted[0].names == USER.names else ""
+    hint = _ADJACENCY_HINT if wanted[0].names == USER.names and not table.header else ""
     batches = list(read_columns(table, wanted, stages.say, hint=hint))
     names = [column.names[0] for column in wanted]
     starts, ends = (joined([b.ids(at, f"{names[at]} id") for b in batches]) for at in (0, 1))

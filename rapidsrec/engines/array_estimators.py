@@ -43,10 +43,10 @@ class NearestNeighbors:
 
 
 class LogisticRegression:
-    """Of one column, by Newton's method."""
+    """Of one column, by Newton's method, with the usual penalty of half the squared slope."""
 
-    def __init__(self, C: float, tol: float) -> None:
-        self.penalty, self.tolerance = 1 / C, tol
+    def __init__(self, tol: float) -> None:
+        self.tolerance = tol
 
     def fit(self, rows: Array, labels: Array) -> Self:
         xp, x, line = backend_of(rows).xp, rows[:, 0], np.zeros(2)
@@ -54,8 +54,8 @@ class LogisticRegression:
             chances = (1 + xp.tanh((float(line[0]) * x + float(line[1])) / 2)) / 2
             errors, weights = chances - labels, chances * (1 - chances)
             xx, x1, ones = (float((weights * x**power).sum()) for power in (2, 1, 0))
-            gradient = [float((errors * x).sum()) + self.penalty * line[0], float(errors.sum())]
-            step = np.linalg.solve([[xx + self.penalty, x1], [x1, ones + 1e-12]], gradient)
+            gradient = [float((errors * x).sum()) + line[0], float(errors.sum())]
+            step = np.linalg.solve([[xx + 1, x1], [x1, ones + 1e-12]], gradient)
             line -= step
             if np.abs(step).max() < self.tolerance:
                 break

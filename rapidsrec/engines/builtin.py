@@ -145,7 +145,7 @@ class Engine:
 
     def calibration(self, log_odds: Array, labels: Array) -> tuple[float, float]:
         """The slope and offset that best turn `log_odds` into the labels' (Platt, 1999)."""
-        regression = self._estimators().LogisticRegression(C=1e4, tol=1e-6)
+        regression = self._estimators().LogisticRegression(tol=1e-6)
         fitted = regression.fit(log_odds.astype(np.float64)[:, None], labels.astype(np.int32))
         return float(fitted.coef_.ravel()[0]), float(fitted.intercept_.ravel()[0])
 

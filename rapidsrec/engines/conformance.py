@@ -142,7 +142,8 @@ def nearest(engine: Engine) -> None:
 
 def calibration(engine: Engine) -> None:
     """Shares of 1/2 at 0 and 4/5 at 1 lie on a line of slope log 4."""
-    log_odds, labels = np.repeat([0, 1], 1000), np.arange(2000) % 1000 < np.repeat([500, 800], 1000)
+    log_odds = np.repeat([0, 1], 5000)
+    labels = np.arange(10_000) % 10 < 5 + 3 * log_odds
     line = engine.calibration(*map(engine.backend.xp.asarray, (log_odds, labels)))
     _expect(np.allclose(line, [np.log(4), 0], atol=0.01), "the wrong line")
 

@@ -51,3 +51,4 @@ class EncoderSettings(FactorSettings):
     biased: bool = False  # draw them by weight
     read_weight: float = within(1e-6, 1e6, default=3.0)  # against 1 for a link, if `biased`
     learning_rate: float = within(1e-6, 1, default=0.01)
+    l2: float = within(0, 1000, default=10.0)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph
+from rapidsrec.models.adam import Adam
 from rapidsrec.models.factors import FactorSettings
 from rapidsrec.ops.arrays import derive_seed, ratio
 from rapidsrec.ops.autograd import PairDots, to_array
@@ -54,12 +55,7 @@ class Trainer:
     ) -> None:
         self.model, self.graph, self.settings, self.seed = model, graph, settings, seed
         self.steps, self.batch = settings.schedule(graph.reads.nnz)
-        self.optimizer = torch.optim.Adam(
-            model.parameters(),
-            settings.learning_rate,
-            weight_decay=settings.l2 / graph.reads.nnz,
-            fused=True,
-        )
+        self.optimizer = Adam(model, settings.l2 / graph.reads.nnz)
 
     def _vectors(self, nodes: list[Array] | None, seed: int) -> torch.Tensor:
         table = self.model(nodes, seed)
@@ -80,11 +76,8 @@ class Trainer:
         scores = PairDots.apply(self._vectors([users, right], seed), left, right)
         loss = ranking_loss(scores.view(items.shape), settings.loss)
         loss.backward()
-        if settings.cooldown:
-            left = (1 - number / self.steps) / settings.cooldown
-            self.optimizer.param_groups[0]["lr"] = settings.learning_rate * min(left, 1)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        left = (1 - number / self.steps) / settings.cooldown if settings.cooldown else 1
+        self.optimizer.step(settings.learning_rate * min(left, 1))
         return loss.detach()
 
     def vectors(self) -> Array:

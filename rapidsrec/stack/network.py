@@ -1,5 +1,6 @@
 """A small network on the stacker's columns. It follows smooth trends that trees cut into steps."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -7,6 +8,7 @@ from torch import nn
 
 from rapidsrec.backend import Array, Backend, backend_of
 from rapidsrec.bundle import Bundle
+from rapidsrec.models.adam import Adam
 from rapidsrec.ops.arrays import derive_seed, random_words
 from rapidsrec.ops.autograd import to_array, to_tensor
 
@@ -14,6 +16,7 @@ BATCH = 1024
 EPOCHS = 8
 MIN_STEPS = 50
 PEAK_RATE = 6e-3
+WARM_UP = 0.3
 WEIGHT_DECAY = 0.1
 SAMPLED_ROWS = 50_000
 
@@ -48,6 +51,13 @@ def step_count(rows: int, most: int) -> int:
     return min(max(EPOCHS * rows // BATCH, MIN_STEPS), most)
 
 
+def _one_cycle(done: float) -> tuple[float, float]:
+    """The rate and the momentum (Smith and Topin, 2018)."""
+    rising = done < WARM_UP
+    height = math.sin(math.pi / 2 * (done / WARM_UP if rising else (1 - done) / (1 - WARM_UP))) ** 2
+    return PEAK_RATE * (height + rising * (1 - height) / 25), 0.95 - 0.1 * height
+
+
 def train_network(
     rows: Array, labels: Array, steps: int, seed: int, advance: Callable[[int], object]
 ) -> Bundle:
@@ -55,15 +65,12 @@ def train_network(
     backend, inputs, targets = backend_of(rows), to_tensor(rows), to_tensor(labels).float()
     network = Network(rows.shape[1], seed).to(inputs.device)
     network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, total_steps=steps)
+    optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
     loss = nn.BCEWithLogitsLoss(pos_weight=1 / targets.mean() - 1)
     draws = random_words(backend, steps * BATCH, derive_seed(seed, 0)) % len(rows)
-    for batch in to_tensor(draws).view(steps, BATCH):
+    for number, batch in enumerate(to_tensor(draws).view(steps, BATCH)):
         loss(network(inputs[batch]), targets[batch]).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        optimizer.step(*_one_cycle((number + 0.5) / steps))
         advance(1)
     return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
 
