@@ -14,16 +14,12 @@ from threadpoolctl import threadpool_limits
 import rapidsrec
 from bench.harness import Bench, installed, to_scipy
 from bench.results import Results, Row
-from rapidsrec.backend import to_host
 from rapidsrec.data.dataset import Dataset, build_dataset
 from rapidsrec.data.sources import Edges, Layout, Sources, read_interactions, read_sources
-from rapidsrec.experiments.holdout import hold_out, judge_lists
-from rapidsrec.metrics import list_metrics
+from rapidsrec.experiments.holdout import HeldOut, hold_out, judge_lists
 from rapidsrec.models.factors import LightGCNSettings
 from rapidsrec.models.lightgcn import train_lightgcn
-from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.autograd import to_tensor
-from rapidsrec.ops.csr import pair_keys, split_keys
 from rapidsrec.pipeline.fit import fit_sources
 from rapidsrec.pipeline.submission import read_flags
 from rapidsrec.recipes import load_recipe
@@ -68,16 +64,10 @@ def _sources(bench: Bench, source: Path, **layout: Any) -> Sources:
 
 
 def _metrics(data: Dataset, test: Edges, lists: Any) -> dict[str, float]:
-    """`lists` gives the top items of an array of users. Pairs count as in `judge_lists`."""
-    ends = data.users.nodes(test.starts), data.items.nodes(test.ends)
-    test = test.where(~to_host(data.graph.reads.holds(*map(data.graph.backend.xp.asarray, ends))))
-    users, items = data.users.with_ids([test.starts]), data.items.with_ids([test.ends])
-    truth = split_keys(
-        distinct(pair_keys(users.nodes(test.starts), items.nodes(test.ends), len(items))),
-        len(items),
-    )
-    asked = distinct(truth[0][truth[0] < len(data.users)])
-    return list_metrics((np.repeat(asked, K), lists(asked).ravel()), truth, K, len(data.items))
+    """`lists` gives the top items of an array of users."""
+    held = HeldOut(data, test)
+    known = np.flatnonzero(held.nodes < len(data.users))
+    return held.judge(np.repeat(known, K), lists(held.nodes[known]).ravel(), K)
 
 
 def _implicit(kind: str, data: Dataset, **settings: Any) -> Any:

@@ -244,7 +244,7 @@ def test_a_malformed_submission_is_refused(cpu, tmp_path, marked, given, rows, m
         "features.encoder = { kind = 'sage', dim = 16, steps = 40, fanout = 5, biased = true }",
         "features.encoder = { kind = 'hgt', dim = 16, steps = 30, layers = 1 }",
         "features.encoder = { kind = 'hgt', dim = 16, steps = 30, layers = 1, fanout = 5 }",
-        "features.lightgcn.variants = [{ dim = 16, steps = 40, normalise = true, layers = 4 }]",
+        "features.lightgcn.variants = [{ dim = 16, steps = 10, normalise = true, layers = 4 }]",
         "features.diffusion = {}\nstacker.library = 'lightgbm'",
         "features.diffusion = {}\nstacker.objective = 'ranking'",
         "features.diffusion = {}\nstacker = { library = 'lightgbm', objective = 'ranking' }",

@@ -115,7 +115,7 @@ class Fields:
         column = self.columns[at]
         if is_text(column) and len(self) and not NUMBER.fullmatch(column[0].as_py() or ""):
             zoned = _flags(pc.match_substring_regex(column[:1], r":\d\d.*(Z|[+-]\d\d(:?\d\d)?)$"))
-            cause = "is not a date such as 2026-12-31 or 2026-12-31 23:59:00, with a zone in all rows or none"
+            cause = "is not a date like 2026-12-31 or 2026-12-31 23:59:00 (all zoned, or none)"
             column = self._cast(at, pa.timestamp("ns", "UTC" if zoned[0] else None), name, cause)
         if not (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
             return self.numbers(at, name)

@@ -166,12 +166,13 @@ def _from_hetero(data: Any, layout: Layout) -> Sources:
         ends = np.hstack([np.empty((2, 0)), *(store.edge_index.cpu().numpy() for store in stores)])
         details = {}
         for name, attribute in attributes.items():
-            for store in stores if attribute is not None else []:
+            if attribute is None:
+                continue
+            for store in stores:
                 check_known(f"{name} attribute", [str(attribute)], store.keys())
-            if attribute is not None:
-                values = np.concatenate([s[attribute].cpu().numpy().ravel() for s in stores])
-                fields = Fields("interactions", np.arange(len(values)), [pa.array(values)], "edge")
-                details[name] = (fields.amounts if name == "weight" else fields.numbers)(0, name)
+            values = np.concatenate([store[attribute].cpu().numpy().ravel() for store in stores])
+            fields = Fields("interactions", np.arange(len(values)), [pa.array(values)], "edge")
+            details[name] = (fields.amounts if name == "weight" else fields.numbers)(0, name)
         shape = data[start].num_nodes or 0, data[end].num_nodes or 0
         found = replace(_numbered(f"the {start}-{end} edges", ends, shape), details=details)
         return found.where(details["weight"] > 0) if "weight" in details else found

@@ -184,10 +184,8 @@ def _open_frame(frame: Any, label: str) -> ColumnTable:
     elif hasattr(frame, "columns"):  # pandas, cuDF or Arrow
         names = getattr(frame, "column_names", frame.columns)
         columns = {str(name): frame[name] for name in names}
-    elif isinstance(frame, list | np.ndarray) and np.shape(frame := np.asarray(frame, object))[
-        1:
-    ] == (2,):
-        columns = {"1": frame[:, 0], "2": frame[:, 1]}
+    elif isinstance(frame, list | np.ndarray) and np.asarray(frame, object).shape[1:] == (2,):
+        columns = dict(zip("12", np.asarray(frame, object).T, strict=True))
     else:
         raise InputError(
             label, "expected a path, a data frame, a dict of columns or a list of pairs"

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rapidsrec.backend import choose_backend, to_host
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.ids import NO_IDS
 from rapidsrec.data.sources import Edges, Layout, read_interactions, read_sources
 from rapidsrec.errors import InputError
@@ -35,33 +36,38 @@ def hold_out(edges: Edges, split: str, share: float, seed: int) -> np.ndarray:
     return (permutation(choose_backend("cpu")[0], len(keys), seed) < share * len(keys))[pair_of_row]
 
 
+class HeldOut:
+    """Pairs that `data` has are left out. Users and items that it lacks count as misses."""
+
+    def __init__(self, data: Dataset, test: Edges) -> None:
+        upload = data.graph.backend.xp.asarray
+        ends = data.users.nodes(test.starts), data.items.nodes(test.ends)
+        test = test.where(~to_host(data.graph.reads.holds(*map(upload, ends))))
+        if not len(test):
+            raise InputError(test.source, "no held-out interaction is new to the model")
+        self.users, items = NO_IDS.with_ids([test.starts]), data.items.with_ids([test.ends])
+        keys = pair_keys(self.users.nodes(test.starts), items.nodes(test.ends), len(items))
+        self.truth, self._catalogue = split_keys(distinct(keys), len(items)), len(data.items)
+        self.nodes = data.users.nodes(self.users.ids)
+
+    def judge(self, places: np.ndarray, items: np.ndarray, k: int) -> dict[str, float]:
+        """Lists, as rows of a position in `users` and an item's node."""
+        return list_metrics((places, items), self.truth, k, self._catalogue)
+
+
 def judge_lists(fitted: Fitted, test: Edges, k: int, runtime: Runtime) -> dict[str, Any]:
-    """Pairs that the model was fitted on are left out. Items that it lacks count as misses."""
-    data, graph, upload = fitted.data, fitted.data.graph, runtime.stages.backend.xp.asarray
-    ends = data.users.nodes(test.starts), data.items.nodes(test.ends)
-    test = test.where(~to_host(graph.reads.holds(*map(upload, ends))))
-    if not len(test):
-        raise InputError(test.source, "no held-out interaction is new to the model")
-    users, items = NO_IDS.with_ids([test.starts]), data.items.with_ids([test.ends])
-    truth = split_keys(
-        distinct(pair_keys(users.nodes(test.starts), items.nodes(test.ends), len(items))),
-        len(items),
-    )
-    batches = list(recommendations(fitted, users.ids, k, None, runtime))
-    listed = [pa.concat_arrays([batch[side] for batch in batches]) for side in ("user", "item")]
-    nodes = data.users.nodes(users.ids)
-    popular = first_unread(graph, upload(nodes), most_read(graph), min(k, len(data.items)))
+    data, graph, held = fitted.data, fitted.data.graph, HeldOut(fitted.data, test)
+    batches = list(recommendations(fitted, held.users.ids, k, None, runtime))
+    users, items = (pa.concat_arrays([b[side] for b in batches]) for side in ("user", "item"))
+    nodes = graph.backend.xp.asarray(held.nodes)
+    places, popular = first_unread(graph, nodes, most_read(graph), min(k, len(data.items)))
     return {
         "k": k,
-        "users": len(users),
-        "unknown_users": int((nodes == len(data.users)).sum()),
-        "held_out": len(truth[0]),
-        "model": list_metrics(
-            (users.nodes(listed[0]), items.nodes(listed[1])), truth, k, len(data.items)
-        ),
-        "popularity": list_metrics(
-            (to_host(popular[0]), to_host(popular[1])), truth, k, len(data.items)
-        ),
+        "users": len(held.users),
+        "unknown_users": int((held.nodes == len(data.users)).sum()),
+        "held_out": len(held.truth[0]),
+        "model": held.judge(held.users.nodes(users), data.items.nodes(items), k),
+        "popularity": held.judge(to_host(places), to_host(popular), k),
     }
 
 

@@ -27,8 +27,8 @@ class SavedRun:
     decision: DecisionSettings
     calibrated: bool
 
-    def decide(self, changes: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
-        """By the run's own rule, but for `changes` as `recipes.decision_changes` gives them."""
+    def rule(self, changes: dict[str, Any]) -> DecisionSettings:
+        """The run's own, but for `changes` as `recipes.decision_changes` gives them."""
         settings = replace(self.decision, **{k.partition(".")[2]: v for k, v in changes.items()})
         if settings.rule == "auto" and not self.calibrated:
             raise InputError(
@@ -38,6 +38,9 @@ class SavedRun:
             raise InputError(
                 self.folder, f'the rule "{settings.rule}" needs {HELD_OUT}; run again to write it'
             )
+        return settings
+
+    def decide(self, settings: DecisionSettings) -> tuple[np.ndarray, dict[str, Any]]:
         marks, cut = decide([self.rows], self.validation or self.rows, settings)
         return next(marks), cut
 

@@ -20,7 +20,7 @@ from rapidsrec.pipeline.submission import write_submission
 from rapidsrec.recipes import decision_changes
 from rapidsrec.settings import SettingError, check_range
 from rapidsrec.stack.calibration import probabilities
-from rapidsrec.stack.decision import sampled_scores, top_share
+from rapidsrec.stack.decision import DecisionSettings, sampled_scores, top_share
 
 Values = float | Sequence[float] | None
 Result = tuple[str, np.ndarray, dict[str, Any]]  # a name, predictions, and what to report
@@ -65,16 +65,15 @@ def decide(
         saved = read_run(Path(run), engine)
     chances = probabilities(saved.rows.scores, sampled_scores([saved.rows])[1])
 
-    def result(changes: dict[str, Any]) -> Result:
+    def result(changes: dict[str, Any], settings: DecisionSettings) -> Result:
         with trace.span("decide"):
-            marked, cut = saved.decide(changes)
+            marked, cut = saved.decide(settings)
         if saved.calibrated:
             cut["expected_f1"] = classification(chances, marked)["f1"]
         return "-".join(map(str, changes.values())) or cut["rule"], marked, cut
 
-    for changes in sweep:  # a bad value is refused before any file is written
-        replace(saved.decision, **{key.partition(".")[2]: v for key, v in changes.items()})
-    return _write_all(map(result, sweep), len(sweep), Path(out), [saved], engine)
+    rules = list(map(saved.rule, sweep))  # a bad one is refused before any file is written
+    return _write_all(map(result, sweep, rules), len(sweep), Path(out), [saved], engine)
 
 
 def blend(

@@ -21,6 +21,12 @@ from rapidsrec.stack.trees import require_device
 from rapidsrec.versions import PACKAGES, installed_versions
 
 CUDA_13_DRIVER = 580
+REMEDIES = {
+    ("builtin", "cpu"): ".",
+    ("builtin", "cuda"): '".[cuda]"; meanwhile use --device cpu',
+    ("rapids", "cuda"): '".[rapids]"; meanwhile use --engine builtin',
+}
+OPTIONAL = {"distributed": "dask", "lightgbm": "lightgbm", "torch-geometric": "encoders"}
 
 
 def _gpus() -> tuple[list[str], list[str]]:
@@ -30,9 +36,8 @@ def _gpus() -> tuple[list[str], list[str]]:
     query = ["nvidia-smi", "--query-gpu=name,memory.total,driver_version", "--format=csv,noheader"]
     result = subprocess.run(query, capture_output=True, text=True, timeout=60, check=False)
     if result.returncode:
-        return [], [
-            f"nvidia-smi fails; reinstall the driver: {(result.stdout + result.stderr).strip()}"
-        ]
+        printed = (result.stdout + result.stderr).strip()
+        return [], [f"nvidia-smi fails; reinstall the driver: {printed}"]
     rows = [line.rsplit(", ", 2) for line in result.stdout.splitlines()]
     old = any(int(driver.split(".")[0]) < CUDA_13_DRIVER for *_, driver in rows)
     advice = [f"CUDA 13 needs a driver of version {CUDA_13_DRIVER} or later; update it"] * old
@@ -82,7 +87,7 @@ def doctor(*, device: str = "auto", engine: str = "auto", quiet: bool = False) -
     try:
         chosen, why = choose_engine(engine, backend)
         engines += [chosen] * (chosen.name != "builtin")
-        advice += why.partition(", because ")[2:] if "because" in why else []
+        advice += why.split(", because ", 1)[1:]
     except DeviceError as error:
         advice, ok = [*advice, str(error)], False
     checks = [
@@ -94,20 +99,10 @@ def doctor(*, device: str = "auto", engine: str = "auto", quiet: bool = False) -
             for k, check in CHECKS.items()
         ),
     ]
-    for name in dict.fromkeys(check["engine"] for check in checks if check["fault"]):
-        extra = "rapids" if name == "rapids" else "cuda" if backend.on_gpu else ""
-        instead = {
-            "rapids": "; meanwhile use --engine builtin",
-            "cuda": "; meanwhile use --device cpu",
-        }
-        target = f".[{extra}]" if extra else "."
-        advice.append(f'in a new environment, pip install "{target}"{instead.get(extra, "")}')
+    failed = dict.fromkeys((check["engine"], check["device"]) for check in checks if check["fault"])
+    advice += [f"in a new environment, pip install {REMEDIES[where]}" for where in failed]
     versions = installed_versions()
-    for package, extra in (
-        ("distributed", "dask"),
-        ("lightgbm", "lightgbm"),
-        ("torch-geometric", "encoders"),
-    ):
+    for package, extra in OPTIONAL.items():
         advice += [f'optional: pip install ".[{extra}]" adds {package}'] * (package not in versions)
     found = {
         "ok": ok and not any(check["fault"] for check in checks),

@@ -25,7 +25,8 @@ p { color: #555; max-width: 75ch; }
 .figures b { display: block; font-size: 22px; }
 .scroll, pre { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 8px 0; }
-th, td { padding: 2px 8px; font-size: 13px; white-space: nowrap; text-align: right; border-bottom: 1px solid #eee; }
+th, td { padding: 2px 8px; font-size: 13px; white-space: nowrap;
+  text-align: right; border-bottom: 1px solid #eee; }
 th:first-child, td:first-child { text-align: left; }
 pre { background: #f6f6f6; padding: 12px; font-size: 13px; }
 """

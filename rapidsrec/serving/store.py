@@ -18,6 +18,7 @@ from rapidsrec.errors import InputError
 from rapidsrec.features import family
 from rapidsrec.files import file_digest, owning, replacing
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.tables import padded_width
 from rapidsrec.recipes import Recipe
 from rapidsrec.serving.fitted import Fitted
 from rapidsrec.stack.stacker import Stacker
@@ -115,6 +116,22 @@ def _matrix(ends: Bundle, shape: tuple[int, int]) -> Csr:
     return Csr.from_edges(ends["rows"], ends["columns"], shape)
 
 
+def _check_tables(arrays: Bundle, graph: Graph) -> None:
+    """The kernels trust their shapes too."""
+    shape: tuple[int, ...]
+    for name, table in arrays.items():
+        if name.endswith("/vectors"):
+            shape = (len(table), graph.node_count, padded_width(table.shape[-1]))
+        elif name.endswith("/weights"):
+            shape = (len(arrays[name.replace("/weights", "/active")]) + 1,) * 2
+        elif name == "content":
+            shape = (graph.item_count, table.shape[-1])
+        else:
+            continue
+        if (table.shape, table.dtype) != (shape, np.float32):
+            raise DamagedError(f"{name} does not fit the graph")
+
+
 def _assemble(manifest: dict[str, Any], arrays: Bundle) -> Fitted:
     users, items = (
         Vocabulary(pa.array(json.loads(arrays[f"{side}.json"]), pa.type_for_alias(kind)))
@@ -140,12 +157,7 @@ def _assemble(manifest: dict[str, Any], arrays: Bundle) -> Fitted:
         ]
         for name, config in recipe.features.items()
     }
-    for name, table in arrays.items():
-        if name.endswith("/vectors") and (table.shape[1], table.dtype) != (
-            height + width,
-            np.float32,
-        ):
-            raise DamagedError(f"{name} does not fit the graph")
+    _check_tables(arrays, graph)
     topics = under("topics", arrays) if manifest["uses_topics"] else None
     scorer, ranker = (Stacker(under(name, arrays)) for name in ("scorer", "ranker"))
     return Fitted(
