@@ -7,7 +7,7 @@ from rapidsrec.features import family
 from rapidsrec.memory import block_bytes, free_bytes, require
 from rapidsrec.recipes import Recipe
 
-# Bytes, fitted to the peaks of the shipped recipes on graphs of 1 and 10 times `course`.
+# Bytes, as rough counts of the arrays involved.
 PER_EDGE = 80  # of each fold's graph, with what is derived from it
 PER_NODE = 100
 PER_PARTITION_ROW = 96
