@@ -1,8 +1,9 @@
 PYTHON ?= python3
 OUT ?= out
 ARGS ?=
+HAS_DRIVER := $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1)
 # With an NVIDIA driver, install the GPU dependencies. GPU=1 or GPU= overrides this.
-GPU ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1)
+GPU ?= $(HAS_DRIVER)
 # The extra for a GPU. GPU_EXTRA=cuda leaves RAPIDS out.
 GPU_EXTRA ?= rapids
 
@@ -12,20 +13,23 @@ CPU_TORCH := --retries 0 --timeout 10 --index-url https://download.pytorch.org/w
 COMMA := ,
 DEMO := build/demo
 INSTALLED := .venv/.installed$(if $(GPU),-$(GPU_EXTRA))
+USES_GPU := $(and $(GPU),$(HAS_DRIVER))
+READY := $(INSTALLED) $(if $(USES_GPU),.venv/.compiled)
 WHEELS := build/rapids-wheels
 COMPOSE = DATA="$(shell realpath -m "$(or $(DATA),build/no-data)")" OUT="$(shell realpath -m "$(OUT)")" \
 	HOST_IDS="$(shell id -u | sed 's/^0$$/1000/'):$(shell id -g | sed 's/^0$$/1000/')" \
 	docker compose --file docker/compose.yaml run --build --rm
 
-.PHONY: install run test lint bench gpu-check docker-run docker-bench docker-folders docker-lock
+.PHONY: install run test lint bench gpu-check gpu-emulate gpu-resolve
+.PHONY: emulate-forward emulate-reverse docker-run docker-bench docker-folders docker-lock
 
-install: $(INSTALLED)
+install: $(READY)
 
-run: $(INSTALLED) $(if $(DATA),,$(DEMO).labels.txt)
+run: $(READY) $(if $(DATA),,$(DEMO).labels.txt)
 	$(BIN)/rapidsrec run "$(or $(DATA),$(DEMO))" --out "$(OUT)" $(ARGS)
 	$(if $(DATA),,$(BIN)/rapidsrec evaluate "$(OUT)" --labels $(DEMO).labels.txt)
 
-test: .venv/.dev $(WHEELS)
+test: .venv/.dev
 	$(BIN)/python -m pytest -q $(ARGS)
 
 # mypy cannot follow the mapping from kernels/ to its installed name, so it gets a link.
@@ -35,13 +39,28 @@ lint: .venv/.dev
 	mkdir -p build/typed && ln -sfn ../../kernels build/typed/rapidsrec_kernels
 	MYPYPATH=build/typed $(BIN)/mypy -p rapidsrec -p rapidsrec_kernels -p bench
 
-bench: .venv/.bench
+bench: .venv/.bench $(READY)
 	$(BIN)/python -m bench $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-gpu-check: .venv/.dev
+gpu-check: .venv/.dev $(READY)
 	$(BIN)/rapidsrec doctor --device cuda
 	$(BIN)/python -m pytest -q
-	$(BIN)/python -m bench --full --device cuda $(if $(DATA),--data "$(DATA)") $(ARGS)
+	$(BIN)/python -m bench --full --check --device cuda $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+# The tests that need a GPU, on the emulator in tests/emulator, in both thread orders at once.
+gpu-emulate: .venv/.dev $(WHEELS)
+	$(MAKE) --jobs 2 --output-sync --no-print-directory emulate-forward emulate-reverse
+
+emulate-forward emulate-reverse: emulate-%:
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -p no:cacheprovider --emulate $* $(ARGS)
+
+# Resolves what a GPU machine would get, and installs nothing. `===` rules out a CPU build.
+gpu-resolve: $(INSTALLED)
+	mkdir -p build && sed -n 's/^torch==/torch===/p' constraints.txt > build/gpu-torch.txt
+	for extras in cuda rapids dev,rapids; do \
+		timeout 1200 $(PIP) --constraint build/gpu-torch.txt --dry-run --ignore-installed \
+			--editable ".[$$extras]" || exit 1; \
+	done
 
 docker-run: docker-folders
 	$(if $(DATA),,$(error give DATA=DIR, the folder with your files))
@@ -62,9 +81,14 @@ docker-lock:
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so with no GPU try the CPU build first.
 $(INSTALLED): pyproject.toml constraints.txt
+	$(if $(USES_GPU),$(PYTHON) -I rapidsrec/gpu.py)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(if $(GPU),,$(PIP) --no-deps $(CPU_TORCH) torch 2>/dev/null || echo "using PyPI's PyTorch")
 	$(PIP) --editable ".$(if $(GPU),[$(GPU_EXTRA)])"
+	touch $@
+
+.venv/.compiled: $(INSTALLED) $(shell find kernels -name '*.py')
+	$(BIN)/rapidsrec warm-up --device cuda
 	touch $@
 
 .venv/.dev .venv/.bench: $(INSTALLED)

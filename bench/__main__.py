@@ -1,4 +1,7 @@
-"""python -m bench [PART ...] [--full] [--data DIR] [--out DIR]; exits 1 on a miss."""
+"""python -m bench [PART ...] [--full] [--check] [--data DIR] [--out DIR]
+
+Exits with 1 if a result is wrong, and with --check also if a target is not met.
+"""
 
 import argparse
 import platform
@@ -7,13 +10,16 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import rapidsrec
+from bench.engines import engines
 from bench.experiments import alternatives, families
 from bench.harness import Bench
 from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
+from bench.occupancy import occupancy
 from bench.propagation import propagation
 from bench.ranking import citeulike, gowalla, latency, recommend
-from bench.results import Row, Timing, compare, write_results
+from bench.replay import replay
+from bench.results import Row, Timing, compare, verdict, write_results
 from bench.scale import scale, shapes
 from bench.skipgram import blogcatalog, quality, skipgram
 from bench.stacking import stacking
@@ -25,7 +31,7 @@ from rapidsrec.runtime import open_stages
 from rapidsrec.settings import check_known
 from rapidsrec.versions import installed_versions
 
-QUICK = (walks, skipgram, lightgcn, propagation, stacking, recommend, startup)
+QUICK = (walks, skipgram, lightgcn, propagation, engines, stacking, recommend, startup)
 FULL = (*QUICK, job, latency)
 ON_REQUEST = (
     families,
@@ -37,6 +43,8 @@ ON_REQUEST = (
     alternatives,
     scale,
     shapes,
+    occupancy,
+    replay,
 )
 PARTS = {part.__name__: part for part in (*FULL, *ON_REQUEST)}
 
@@ -45,6 +53,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--full", action="store_true", help="whole recipes too, and more repeats")
+    parser.add_argument("--check", action="store_true", help="fail if a target is not met")
     parser.add_argument("--data", type=Path, help="a course folder, or the folder of the real sets")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--engine", default="auto")
@@ -98,8 +107,9 @@ def main() -> int:
                 results.append(result)
             stages.backend.release_memory()
             write_results(path, about | {"versions": installed_versions()}, results)
-    print(f"wrote {path} and {path.with_suffix('.svg').name}")
-    return int(any(isinstance(row, Row) and row.missed for row in results))
+    summary, status = verdict(results, options.check)
+    print(f"\n{summary}\nwrote {path} and {path.with_suffix('.svg').name}")
+    return status
 
 
 if __name__ == "__main__":

@@ -14,18 +14,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.sparse
-import torch
 
 from bench.results import SPEED_UP, Results, Row, Timing
 from rapidsrec.backend import Backend, to_host
 from rapidsrec.cache import StageCache
 from rapidsrec.data.course import Course, find_files, read_course
-from rapidsrec.data.generate import generate_course
+from rapidsrec.data.generate import generate_course, generate_like_course
 from rapidsrec.data.graph import Pairs
 from rapidsrec.data.split import Validation, ValidationSettings, split_by_row
 from rapidsrec.memory import GIB
 from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.ops.csr import Csr, pair_keys
 from rapidsrec.pipeline import METRICS
 from rapidsrec.progress import Stages
@@ -33,6 +34,10 @@ from rapidsrec.runtime import Runtime
 from rapidsrec_kernels.cpu.launch import THREADS
 
 Result = TypeVar("Result")
+
+# For measuring the limits of the device.
+SUMMED_CELLS = 1 << 26
+SQUARE_SIDE = {"cpu": 2048, "cuda": 8192}
 
 # A process inherits its parent's peak memory, so a small one in between starts the job.
 _STARTER = (
@@ -97,6 +102,11 @@ class Bench:
             generate_course(self.scratch / name, **sizes)
         return self.scratch / name
 
+    def like_course(self, name: str, **shape: Any) -> Path:
+        if not (self.scratch / name).exists():
+            generate_like_course(self.scratch / name, **shape)
+        return self.scratch / name
+
     def sets(self) -> list[Path]:
         """The course folders for whole jobs, present or not."""
         return list(dict.fromkeys([self.subject, self.data / "course", self.data / "citeulike-t"]))
@@ -130,8 +140,9 @@ class Bench:
     @cached_property
     def limits(self) -> dict[str, float]:
         """Bytes a second in a large sum of two arrays, and operations in a matrix product."""
-        a, b = torch.ones(2, 1 << 26, device=self.backend.name)
-        square = torch.ones((size := 8192 if self.backend.on_gpu else 2048, size), device=a.device)
+        a, b = map(to_tensor, self.backend.xp.ones((2, SUMMED_CELLS), dtype=np.float32))
+        size = SQUARE_SIDE[self.backend.name]
+        square = a.new_ones((size, size))
         return {
             "bandwidth": 3 * a.nbytes / min(self.seconds(lambda: a.add_(b))),
             "arithmetic": 2 * size**3 / min(self.seconds(lambda: square @ square)),
@@ -152,11 +163,6 @@ class Bench:
         with meter.stage(name, amount, unit):
             first, *times = self.seconds(work, repeats)
         median, record = statistics.median(times), meter.records[name]
-        shares = {
-            "bandwidth": moved / limits["bandwidth"],
-            "arithmetic": operations / limits["arithmetic"],
-        }
-        limit = max(shares, key=shares.__getitem__)
         peaks = record.peak_host_bytes, record.peak_gpu_bytes
         return Timing(
             name,
@@ -167,8 +173,8 @@ class Bench:
             amount,
             unit,
             *peaks,
-            limit,
-            shares[limit] / median,
+            moved / limits["bandwidth"] / median,
+            operations / limits["arithmetic"] / median,
         )
 
     def against(

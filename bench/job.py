@@ -1,8 +1,10 @@
 """Whole jobs: each recipe, start-up and compilation, and the cost of a cluster."""
 
 import os
+import timeit
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from pyarrow import parquet
@@ -10,8 +12,11 @@ from pyarrow import parquet
 import rapidsrec
 from bench.harness import Bench, Job
 from bench.results import SPEED_UP, Results, Row
+from rapidsrec.backend import Backend
 from rapidsrec.memory import GIB
 from rapidsrec.metrics import best_threshold, classification
+from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.pushes import SampledProducts
 from rapidsrec.pipeline import SCORES
 from rapidsrec.pipeline.submission import read_flags
 from rapidsrec.recipes import load_recipe
@@ -22,7 +27,7 @@ F1_TARGETS = {
     "citeulike-t": {"classic": 0.9250, "fast": 0.9280, "default": 0.9340},
 }
 # On `course`: seconds on an H100; GiB, and the speed-up over `classic`, on a CPU.
-COST_TARGETS = {"classic": (30, 8, None), "fast": (5, 6, 15), "default": (15, 6, 3)}
+COST_TARGETS = {"classic": (20, 8, None), "fast": (4, 6, 15), "default": (10, 6, 3)}
 
 
 def _automatic_cut(title: str, out: Path, labels: np.ndarray, limit: float) -> Results:
@@ -74,7 +79,7 @@ def _one_set(bench: Bench, folder: Path) -> Results:
     for recipe, targets in COST_TARGETS.items():
         gpu_seconds, host_limit, speed_up = targets if is_course else (None, None, None)
         if on_gpu:
-            bench.run(folder, recipe)  # Triton compiles for each width of content
+            bench.run(folder, recipe)  # compiles what only this size of graph needs
         jobs[recipe] = done = bench.run(folder, recipe)
         title = f"{folder.name}, {recipe}"
         yield Row(f"{title}: seconds", done.seconds, at_most=bench.on_gpu(gpu_seconds))
@@ -123,14 +128,42 @@ def job(bench: Bench) -> Results:
         yield from _one_set(bench, folder) if folder.is_dir() else [Row(folder.name, None)]
 
 
+def _with_empty_caches(folder: Path) -> dict[str, str]:
+    return os.environ | {f"{k}_CACHE_DIR": str(folder / k) for k in ("NUMBA", "TRITON", "CUPY")}
+
+
+def launch_microseconds(backend: Backend) -> float:
+    """The host's time to launch the body that has the most arguments, with nothing to do."""
+    node = backend.xp.zeros(1, dtype=np.int32)
+    loop = Csr.from_edges(node, node, (1, 1))
+    products = SampledProducts([(loop, loop)], backend.xp.ones(1, dtype=np.int64))
+    with mock.patch.object(backend.kernels, "launch", wraps=backend.kernels.launch) as launched:
+        products.read(node, node)
+    body, count, *arguments = launched.call_args.args
+    arguments[7] = arguments[7][:0]  # no users
+    return (
+        1e6 * min(timeit.repeat(lambda: backend.launch(body, count, *arguments), number=100)) / 100
+    )
+
+
+def _gpu_startup(bench: Bench) -> Results:
+    yield Row("a launch: the host's microseconds", launch_microseconds(bench.backend), at_most=50)
+    env, where = _with_empty_caches(bench.scratch / "warm"), bench.where.items()
+    words = "-m", "rapidsrec", "warm-up", "--quiet", *(f"--{k}={v}" for k, v in where)
+    yield Row("warm-up: seconds", bench.command(*words, env=env)[0])
+    first, second = (bench.run(bench.subject, "default", env=env).seconds for _ in range(2))
+    yield Row("default, first run after warm-up: seconds more", first - second, at_most=10)
+
+
 def startup(bench: Bench) -> Results:
-    """On 50 users and 200 items. The first run has empty kernel caches."""
+    """On a CPU, with 50 users and 200 items. The first run has empty kernel caches."""
     yield Row("--help: seconds", bench.command("-m", "rapidsrec", "--help")[0], at_most=0.3)
+    if bench.backend.on_gpu:
+        yield from _gpu_startup(bench)
+        return
     for recipe in ("fast", "default"):
-        caches = {
-            f"{k}_CACHE_DIR": str(bench.scratch / recipe / k) for k in ("NUMBA", "TRITON", "CUPY")
-        }
-        first, second = (bench.run(_tiny(bench), recipe, env=os.environ | caches) for _ in range(2))
+        env = _with_empty_caches(bench.scratch / recipe)
+        first, second = (bench.run(_tiny(bench), recipe, env=env) for _ in range(2))
         title = f"tiny graph, {recipe}"
         yield Row(f"{title}: first command, seconds", first.seconds)
         for name, stage in first.stages.items():

@@ -69,4 +69,4 @@ def lightgcn(bench: Bench) -> Results:
     )
     seconds, difference = _pyg(bench, settings) if installed("torch_geometric") else (None, None)
     yield from bench.against(ours, {"PyG": seconds and 1 / seconds}, bench.on_cpu(6) or 3)
-    yield Row("LightGCN: largest difference from the peer", difference, at_most=1e-6)
+    yield Row("LightGCN: largest difference from the peer", difference, None, 1e-6, is_result=True)

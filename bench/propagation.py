@@ -7,13 +7,19 @@ import numpy as np
 from bench.harness import Bench, on_every_core, to_scipy
 from bench.results import Results, Row
 from rapidsrec.backend import Array, to_host
-from rapidsrec.data.graph import Pairs
+from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features._paths import PathSettings, products
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.paths import Chain
 
 HOPS = 4
 SCIPY_BLOCK = 32
 CUPY_BLOCK = 512  # a larger sparse product risks CuPy's overflow
+
+
+def chains_of(graph: Graph) -> list[Chain]:
+    reads, links = graph.reads.row_normalised(), graph.undirected_citations.row_normalised()
+    return [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
 
 
 def _scipy(reads: Csr, links: Csr, pairs: Pairs) -> np.ndarray:
@@ -54,13 +60,13 @@ def _cupy(reads: Csr, links: Csr, pairs: Pairs) -> Array:
 
 def propagation(bench: Bench) -> Results:
     graph, pairs = bench.course.graph, bench.candidates
-    reads, links = graph.reads.row_normalised(), graph.undirected_citations.row_normalised()
+    chains = chains_of(graph)
+    reads, links = chains[0]
     if not links.nnz:
         yield Row("propagation: item links", None)
         return
 
     def read() -> Array:
-        chains = [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
         return products(chains, graph, PathSettings(method="exact")).read(pairs.users, pairs.items)
 
     # The least work: two hops out from each user's items, and two back from each pair's item.
@@ -76,5 +82,4 @@ def propagation(bench: Bench) -> Results:
     yield from bench.against(
         ours, {name: len(pairs) / bench.median_seconds(theirs, 2)}, bench.on_cpu(5) or 2
     )
-    difference = float(np.abs(to_host(read()) - to_host(theirs())).max())
-    yield Row("propagation: largest difference from the peer", difference, at_most=1e-5)
+    yield Row.difference("propagation", to_host(read()), to_host(theirs()), 1e-5)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from rapidsrec.errors import InputError
@@ -24,6 +25,13 @@ class Row:
     value: float | None
     at_least: float | None = None
     at_most: float | None = None
+    is_result: bool = False  # a miss then means a wrong answer, and not only a missed target
+
+    @classmethod
+    def difference(cls, name: str, ours: Any, theirs: Any, allowed: float) -> "Row":
+        """How far two results that should be the same are apart."""
+        gap = None if theirs is None else float(np.abs(ours - theirs).max())
+        return cls(f"{name}: largest difference from the peer", gap, None, allowed, is_result=True)
 
     @property
     def missed(self) -> bool:
@@ -37,7 +45,8 @@ class Row:
             return f"  {self.name:<76}   missing"
         bounds = ((">=", self.at_least), ("<=", self.at_most))
         target = "".join(f"  {sign} {bound:g}" for sign, bound in bounds if bound is not None)
-        verdict = "  MISSED" if self.missed else "  met" if target else ""
+        words = ("right", "WRONG") if self.is_result else ("met", "NOT MET")
+        verdict = f"  {words[self.missed]}" if target else ""
         return f"  {self.name:<76}{self.value:>10.5g}{target}{verdict}"
 
 
@@ -54,8 +63,8 @@ class Timing:
     unit: str
     peak_host_bytes: int
     peak_gpu_bytes: int
-    limit: str  # "bandwidth" or "arithmetic", whichever the stage comes nearer to
-    share_of_limit: float
+    share_of_bandwidth: float  # of the limits that were measured on this device
+    share_of_arithmetic: float
 
     @property
     def rate(self) -> float:
@@ -66,11 +75,22 @@ class Timing:
             f"{self.name}: {self.seconds:.3g} s ({self.fastest:.3g} to {self.slowest:.3g}; first "
             f"{self.first_seconds:.3g}), {tqdm.format_sizeof(self.rate)} {self.unit}/s, "
             f"{self.peak_host_bytes / GIB:.1f} GiB host, {self.peak_gpu_bytes / GIB:.1f} GiB GPU, "
-            f"{self.share_of_limit:.1%} of {self.limit}"
-        )
+            f"{self.share_of_bandwidth:.1%} of bandwidth"
+        ) + f", {self.share_of_arithmetic:.1%} of arithmetic" * bool(self.share_of_arithmetic)
 
 
 Results = Iterator[Row | Timing]
+
+
+def verdict(results: list[Row | Timing], check: bool) -> tuple[str, int]:
+    """A closing summary, and the exit status. Only with `check` does a missed target fail."""
+    rows = [r for r in results if isinstance(r, Row) and r.value is not None]
+    targets = [r for r in rows if not r.is_result and (r.at_least, r.at_most) != (None, None)]
+    unmet, wrong = [r for r in targets if r.missed], [r for r in rows if r.is_result and r.missed]
+    lines = [
+        f"{len(targets) - len(unmet)} of {len(targets)} targets met; {len(wrong)} results wrong"
+    ]
+    return "\n".join(lines + list(map(str, unmet + wrong))), int(bool(wrong or (check and unmet)))
 
 
 def write_results(path: Path, about: dict[str, Any], results: list[Row | Timing]) -> None:

@@ -1,13 +1,11 @@
 """Ten times the course's size, awkward shapes, and what sampled paths cost in accuracy."""
 
 import shutil
-from pathlib import Path
 from typing import Any
 
 import rapidsrec
 from bench.harness import Bench
 from bench.results import Results, Row
-from rapidsrec.data.generate import generate_like_course
 
 # A sixth of the walks and of the steps, at the same batch. The time of both is linear in these.
 SHORTENED = (
@@ -23,14 +21,8 @@ SHAPES: dict[str, dict[str, Any]] = {
 }
 
 
-def _generate(bench: Bench, name: str, **shape: Any) -> Path:
-    if not (bench.scratch / name).exists():
-        generate_like_course(bench.scratch / name, **shape)
-    return bench.scratch / name
-
-
 def scale(bench: Bench) -> Results:
-    folders = [_generate(bench, f"times-{times}", scale=times) for times in (1, 10)]
+    folders = [bench.like_course(f"times-{times}", scale=times) for times in (1, 10)]
     for recipe, changes in (("fast", ()), ("default", SHORTENED)):
         options = ["--no-cache", *(f"--set={change}" for change in changes)]
         bench.run(
@@ -55,7 +47,7 @@ def scale(bench: Bench) -> Results:
 
 def shapes(bench: Bench) -> Results:
     for number, (name, shape) in enumerate(SHAPES.items()):
-        done = bench.run(_generate(bench, f"shape-{number}", **shape), "fast", "--no-cache")
+        done = bench.run(bench.like_course(f"shape-{number}", **shape), "fast", "--no-cache")
         yield Row(f"fast, {name}: seconds", done.seconds)
         yield Row(f"fast, {name}: peak host GiB", done.peak_gib)
     for folder in filter(lambda folder: bench.labels(folder).is_file(), bench.sets()):

@@ -95,8 +95,8 @@ def stacking(bench: Bench) -> Results:
     )
     peer = partial(_pandas_ranks, to_host(scores), to_host(pairs.users))
     yield from bench.against(ranked, {"pandas": count / bench.median_seconds(peer)}, 2)
-    difference = np.abs(np.array(list(map(to_host, ranks(scores, pairs.users)))) - peer()).max()
-    yield Row("ranks: largest difference from the peer", float(difference), at_most=1)
+    found_ranks = np.array(list(map(to_host, ranks(scores, pairs.users))))
+    yield Row.difference("ranks", found_ranks, peer(), 1)
     write = partial(
         write_submission,
         bench.scratch / "submission.csv",

@@ -1,4 +1,4 @@
-"""Walks against fastnode2vec's and cuGraph's."""
+"""Walks against fastnode2vec's."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,6 @@ import numpy as np
 from bench.harness import Bench, installed, on_every_core, to_scipy
 from bench.results import Results, Row
 from rapidsrec.backend import Array, to_host
-from rapidsrec.engines.rapids import RapidsEngine, why_no_rapids
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.walks import random_walks, walk_starts
 from rapidsrec_kernels.cpu.launch import THREADS
@@ -60,7 +59,7 @@ def walks(bench: Bench) -> Results:
     graph = bench.validation.graph.union("full", 3.0)
     starts = walk_starts(bench.backend, graph.shape[0], PER_NODE, 1)
     starts = starts[graph.degrees[starts] > 0]
-    steps, has_cugraph = len(starts) * (LENGTH - 1), bench.backend.on_gpu and not why_no_rapids()
+    steps = len(starts) * (LENGTH - 1)
     for name, kind in KINDS.items():
         walk = partial(random_walks, graph, starts, LENGTH, 1, **kind)
         yield (
@@ -71,18 +70,11 @@ def walks(bench: Bench) -> Results:
         yield Row(
             f"{ours.name}: steps/s", ours.rate, bench.on_gpu(5e9 if name == "uniform" else 1e9)
         )
-        peers: dict[str, Any] = {
-            "fastnode2vec": installed("fastnode2vec")
-            and partial(_fastnode2vec(graph, **kind), starts)
-        }
-        if not kind["weighted"]:  # cuGraph's Node2Vec has no weights
-            peers["cuGraph"] = has_cugraph and partial(
-                RapidsEngine(bench.backend).walks, graph, starts, LENGTH, 1, **kind
-            )
-        rates = {
-            peer: steps / bench.median_seconds(run) if run else None for peer, run in peers.items()
-        }
-        yield from bench.against(ours, rates, bench.on_cpu(3))
-        for who, run in ({"ours": walk} | peers).items():
-            if run:
-                yield Row(f"{ours.name}, {who}: share of steps straight back", _returns(run()))
+        peer = installed("fastnode2vec") and partial(_fastnode2vec(graph, **kind), starts)
+        rate = steps / bench.median_seconds(peer) if peer else None
+        yield from bench.against(ours, {"fastnode2vec": rate}, bench.on_cpu(3))
+        title, share = f"{ours.name}, share of steps straight back", _returns(walk())
+        yield Row(title, share)
+        # Six standard errors of a share, were the steps of a walk to count as one.
+        allowed = 6 * (2 * share / len(starts)) ** 0.5
+        yield Row.difference(title, share, _returns(peer()) if peer else None, allowed)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rapidsrec.pipeline.serve import load as load
     from rapidsrec.pipeline.serve import recommend as recommend
     from rapidsrec.pipeline.serve import score as score
+    from rapidsrec.pipeline.warm_up import warm_up as warm_up
     from rapidsrec.serving.model import Model as Model
     from rapidsrec.trace import profile as profile
 
@@ -28,6 +29,7 @@ _MODULES = {
     **dict.fromkeys(("explain", "load", "recommend", "score"), "pipeline.serve"),
     **dict.fromkeys(("blend", "decide"), "experiments.submissions"),
     "ablate": "experiments.ablate",
+    "warm_up": "pipeline.warm_up",
     "Model": "serving.model",
     "profile": "trace",
 }

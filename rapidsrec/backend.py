@@ -1,6 +1,7 @@
 """The device: its array library, its kernels, and the only ways to and from the host."""
 
 import importlib
+import sys
 from dataclasses import dataclass, fields
 from functools import cache
 from types import ModuleType
@@ -8,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from rapidsrec import gpu
 from rapidsrec.errors import DeviceError
 from rapidsrec_kernels import Array
 
 __all__ = ["Array", "Backend", "Rebuildable", "backend_of", "choose_backend", "to_host"]
 
 _CACHE_LINE = 64
+# The GPU memory that the pools may hold idle between stages, and the share of what is free.
+IDLE_BYTES = 1 << 30
+IDLE_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +34,6 @@ class Backend:
     name: str  # "cpu" or "cuda"
     xp: ModuleType  # NumPy or CuPy
     kernels: ModuleType  # rapidsrec_kernels.cpu or .cuda
-    sparse: ModuleType | None = None  # cupyx.scipy.sparse
 
     @property
     def on_gpu(self) -> bool:
@@ -49,16 +53,25 @@ class Backend:
         return buffer[skip : skip + size].reshape(shape)
 
     def synchronize(self) -> None:
+        """Wait for the current stream, on which all our work runs."""
         if self.on_gpu:
-            self.xp.cuda.runtime.deviceSynchronize()
+            self.xp.cuda.get_current_stream().synchronize()
 
     def release_memory(self) -> None:
-        """Empty CuPy's and PyTorch's pools, so that neither starves the other or XGBoost."""
-        if self.on_gpu:
-            import torch
+        """Empty CuPy's and PyTorch's pools if they hold enough to starve XGBoost or each other.
 
-            self.xp.get_default_memory_pool().free_all_blocks()
-            torch.cuda.empty_cache()
+        Freeing stalls the GPU, and so does allocating again, so a little is left to lie.
+        """
+        if not self.on_gpu:
+            return
+        pool, torch = self.xp.get_default_memory_pool(), sys.modules.get("torch")
+        idle = pool.free_bytes()
+        if torch:
+            idle += torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        if idle > min(IDLE_BYTES, IDLE_SHARE * self.xp.cuda.runtime.memGetInfo()[0]):
+            pool.free_all_blocks()
+            if torch:
+                torch.cuda.empty_cache()
 
     def device_bytes_used(self) -> int:
         """By every process on the GPU; 0 on the CPU."""
@@ -75,40 +88,16 @@ def _cpu() -> Backend:
 
 @cache
 def _cuda() -> Backend:
-    names = ("cupy", "rapidsrec_kernels.cuda", "cupyx.scipy.sparse")
-    return Backend("cuda", *map(importlib.import_module, names))
-
-
-def _why_no_gpu() -> str | None:
-    mend = 'install the `cuda` extra: pip install ".[cuda]"'
-    try:
-        import cupy
-
-        cupy.cuda.runtime.getDeviceCount()
-    except ImportError as error:
-        return f"CuPy does not import ({error}); with a GPU, {mend}"
-    except RuntimeError as error:
-        return f"no CUDA GPU was found ({str(error).partition(':')[0]})"
-    import torch
-
-    if not torch.cuda.is_available():
-        return f"PyTorch {torch.__version__} cannot use the GPU; install a CUDA 13 build of it"
-    try:
-        _cuda()
-    except ImportError as error:
-        return f"the GPU kernels do not import ({error}); {mend}"
-    return None
+    return Backend("cuda", *map(importlib.import_module, ("cupy", "rapidsrec_kernels.cuda")))
 
 
 def choose_backend(device: str) -> tuple[Backend, str]:
     """The backend for "auto", "cpu" or "cuda", and a line that says what was chosen."""
     if device not in ("auto", "cpu", "cuda"):
         raise DeviceError(f"the device must be auto, cpu or cuda, not {device!r}")
-    obstacle = None if device == "cpu" else _why_no_gpu()
+    obstacle = None if device == "cpu" else gpu.why_unusable()
     if device != "cpu" and obstacle is None:
-        import torch
-
-        return _cuda(), f"cuda ({torch.cuda.get_device_name()})"
+        return _cuda(), f"cuda ({gpu.card_name()})"
     if device == "cuda":
         raise DeviceError(f"cannot run on cuda: {obstacle}. Use --device cpu to run without one.")
     chosen = f"cpu ({importlib.import_module('rapidsrec_kernels.cpu.launch').THREADS} threads)"

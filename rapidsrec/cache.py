@@ -1,6 +1,8 @@
 """The stage cache: bundles on disk, named by a hash of everything that they depend on."""
 
 import json
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -8,10 +10,15 @@ from pathlib import Path
 import xxhash
 
 import rapidsrec
+from rapidsrec.backend import Backend
 from rapidsrec.bundle import Bundle, DamagedError, read_bundle, size_of, write_bundle
 from rapidsrec.files import prepare_folder, replacing
+from rapidsrec.memory import block_bytes
 from rapidsrec.progress import Stages
 from rapidsrec_kernels import SOURCE_DIGEST, source_digest
+
+# GPU memory that entries may hold while they wait to be written.
+WAITING_BYTES = 1 << 30
 
 
 @cache
@@ -19,11 +26,28 @@ def code_digest() -> str:
     return source_digest(rapidsrec.__file__) + SOURCE_DIGEST
 
 
+def _write(path: Path, bundle: Bundle) -> None:
+    with replacing(path) as drafts:
+        write_bundle(drafts[0], bundle)
+
+
+def _write_from_gpu(path: Path, bundle: Bundle, backend: Backend, device: int) -> None:
+    """On a stream of its own, so that the copies hold up no kernel."""
+    with backend.xp.cuda.Device(device), backend.xp.cuda.Stream(non_blocking=True):
+        _write(path, bundle)
+
+
 class StageCache:
-    """With no folder, nothing is kept. `depends_on` holds plain values and dataclasses."""
+    """With no folder, nothing is kept. `depends_on` holds plain values and dataclasses.
+
+    From a GPU, entries are written by another thread while the job goes on. A stored bundle must
+    not be changed, and `finish` must be called.
+    """
 
     def __init__(self, folder: Path | None, stages: Stages) -> None:
         self.folder, self.stages = folder, stages
+        self._writer = ThreadPoolExecutor(1, "rapidsrec-cache")
+        self._waiting: deque[tuple[Path, int, Future[None]]] = deque()
         if folder is not None:
             prepare_folder(folder)
 
@@ -36,6 +60,8 @@ class StageCache:
 
     def load(self, name: str, depends_on: object) -> Bundle | None:
         path = self._path(name, depends_on)
+        if any(path == waiting for waiting, *_ in self._waiting):
+            self.finish()
         if path is None or not path.is_file():
             return None
         with self.stages.stage("cache read", path.stat().st_size, "B"):
@@ -47,6 +73,24 @@ class StageCache:
 
     def store(self, name: str, depends_on: object, bundle: Bundle) -> Bundle:
         if path := self._path(name, depends_on):
-            with self.stages.stage("cache write", size_of(bundle), "B"), replacing(path) as drafts:
-                write_bundle(drafts[0], bundle)
+            backend, size = self.stages.backend, size_of(bundle)
+            with self.stages.stage("cache write", size, "B"):
+                if not backend.on_gpu:
+                    _write(path, bundle)
+                    return bundle
+                backend.synchronize()
+                self._wait(leaving=block_bytes(backend, WAITING_BYTES) - size)
+                device = backend.xp.cuda.Device().id
+                written = self._writer.submit(_write_from_gpu, path, bundle, backend, device)
+                self._waiting.append((path, size, written))
         return bundle
+
+    def _wait(self, leaving: int) -> None:
+        """Until at most this many bytes are waiting. A failed write raises its error here."""
+        while self._waiting and sum(size for _, size, _ in self._waiting) > leaving:
+            self._waiting.popleft()[2].result()
+
+    def finish(self) -> None:
+        if self._waiting:
+            with self.stages.stage("cache write", 0, "B"):
+                self._wait(leaving=-1)

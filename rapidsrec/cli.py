@@ -19,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=rapidsrec.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for add_options in COMMANDS:
-        name, purpose = add_options.__name__, add_options.__doc__
+        name, purpose = add_options.__name__.replace("_", "-"), add_options.__doc__
         command = commands.add_parser(
             name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
         )
@@ -44,7 +44,7 @@ def _call(command: str, options: dict[str, Any]) -> int:
         options["quiet"] = as_json
     gc.disable()  # while the libraries are imported, when it would find nothing
     try:
-        function = getattr(rapidsrec, command)
+        function = getattr(rapidsrec, command.replace("-", "_"))
     finally:
         gc.enable()
     result = function(**options)

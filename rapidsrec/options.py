@@ -227,4 +227,22 @@ def doctor(parser: Parser) -> None:
     _machine(parser, cluster=False)
 
 
-COMMANDS = (run, fit, score, recommend, explain, evaluate, embed, ablate, decide, blend, doctor)
+def warm_up(parser: Parser) -> None:
+    """Compile the kernels now, so that the first job need not"""
+    _machine(parser, cluster=False)
+
+
+COMMANDS = (
+    run,
+    fit,
+    score,
+    recommend,
+    explain,
+    evaluate,
+    embed,
+    ablate,
+    decide,
+    blend,
+    doctor,
+    warm_up,
+)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from rapidsrec.backend import choose_backend
 from rapidsrec.bundle import Bundle
 from rapidsrec.cache import StageCache
+from rapidsrec.diagnostics.self_check import check_once
 from rapidsrec.engines import choose_engine
 from rapidsrec.errors import needs_extra
 from rapidsrec.progress import Stages
@@ -28,6 +29,7 @@ def open_stages(device: str, engine: str, quiet: bool) -> Stages:
     chosen, on_engine = choose_engine(engine, backend)
     stages = Stages(backend, chosen, quiet=quiet)
     stages.say(f"device: {on_device}\nengine: {on_engine}")
+    check_once(chosen, stages.say)
     return stages
 
 
@@ -73,16 +75,16 @@ def open_runtime(
 ) -> Iterator[Runtime]:
     """With neither `workers` nor `scheduler`, no cluster starts and Dask is not imported."""
     stored = StageCache(None if cache_folder is None else Path(cache_folder), stages)
-    if workers is None and scheduler is None:
-        yield Runtime(stages, stored)
-        return
     if workers is not None:
         check_range("workers", workers, 1, MAX_WORKERS)
         if scheduler is not None:
             raise SettingError("give only one of workers and scheduler")
     with ExitStack() as stack:
-        with needs_extra("a cluster", "rapids" if stages.backend.on_gpu else "dask"):
-            from rapidsrec.workers import open_cluster
+        stack.callback(stored.finish)
+        cluster = None
+        if workers is not None or scheduler is not None:
+            with needs_extra("a cluster", "rapids" if stages.backend.on_gpu else "dask"):
+                from rapidsrec.workers import open_cluster
 
-            cluster = stack.enter_context(open_cluster(stages, workers, scheduler))
+                cluster = stack.enter_context(open_cluster(stages, workers, scheduler))
         yield Runtime(stages, stored, cluster)

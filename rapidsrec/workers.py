@@ -8,7 +8,7 @@ import uuid
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,12 +17,12 @@ import dask
 import distributed
 
 from rapidsrec import trace
-from rapidsrec.backend import Backend, Rebuildable, choose_backend
+from rapidsrec.backend import Backend, Rebuildable
 from rapidsrec.bundle import Bundle
 from rapidsrec.cache import code_digest
-from rapidsrec.engines import choose_engine
 from rapidsrec.errors import DeviceError, RapidsrecError
 from rapidsrec.progress import Stages
+from rapidsrec.runtime import open_stages
 from rapidsrec.settings import Settings
 from rapidsrec_kernels.cpu.launch import THREADS
 
@@ -44,13 +44,19 @@ def _pack(value: object) -> bytes:
     return pickle.dumps(value, protocol=4)  # a later protocol keeps arrays read-only
 
 
+def _pooling(backend: Backend) -> AbstractContextManager[object]:
+    """A dask-cuda worker imports cuDF, which moves CuPy onto RMM with no pool. Undo that for us."""
+    if not backend.on_gpu:
+        return nullcontext()
+    return backend.xp.cuda.using_allocator(backend.xp.get_default_memory_pool().malloc)
+
+
 def _work(setup: tuple[str, str, str], function: Callable[..., Bundle], *parcels: _Parcel) -> bytes:
     code, device, engine = setup
     if code != code_digest():
         raise RapidsrecError("a worker has another version of rapidsrec; install this one there")
-    backend = choose_backend(device)[0]
-    stages = Stages(backend, choose_engine(engine, backend)[0], quiet=True)
-    with trace.recording() as events:
+    stages = open_stages(device, engine, quiet=True)
+    with trace.recording() as events, _pooling(stages.backend):
         result = function(*(parcel.contents for parcel in parcels), stages)
     return _pack((result, list(stages.records.values()), events))
 

@@ -1,6 +1,5 @@
-"""Every test that takes `backend` runs on the CPU, and on a GPU or else a simulated one."""
+"""A test that takes `cuda` needs a GPU, or `--emulate`. One that takes `backend` runs on both."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -9,9 +8,6 @@ import torch
 from hypothesis import settings
 
 HAS_GPU = torch.cuda.is_available()
-SIMULATION = {"NUMBA_ENABLE_CUDASIM": "1", "TRITON_INTERPRET": "1"}
-if not HAS_GPU:
-    os.environ.update(SIMULATION)  # read when Numba and Triton are imported
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,9 +15,39 @@ settings.load_profile("seeded")
 QUICK_RECIPE = Path(__file__).with_name("quick.toml")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--emulate",
+        choices=("forward", "reverse"),
+        help="run only the tests that need a GPU, on the emulator, with threads in this order",
+    )
+
+
+def pytest_configure(config):
+    if order := config.getoption("emulate"):
+        from tests import emulator
+
+        emulator.start(reverse=order == "reverse")
+
+
+def _needs_gpu(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return "cuda" in item.fixturenames or parameters.get("backend") == "cuda"
+
+
+def pytest_collection_modifyitems(config, items):
+    if order := config.getoption("emulate"):
+        config.hook.pytest_deselected(items=[item for item in items if not _needs_gpu(item)])
+        # From opposite ends, two runs at once compile different kernels, and share them.
+        items[:] = list(filter(_needs_gpu, items))[:: -1 if order == "reverse" else 1]
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not HAS_GPU:
-        pytest.skip("needs a CUDA device")
+    if item.config.getoption("emulate"):
+        if item.get_closest_marker("hardware"):
+            pytest.skip("needs a real GPU")
+    elif _needs_gpu(item) and not HAS_GPU:
+        pytest.skip("needs a GPU, or `make gpu-emulate`")
 
 
 @pytest.fixture(scope="session")
@@ -33,15 +59,29 @@ def cpu():
 
 @pytest.fixture(scope="session")
 def cuda():
-    from rapidsrec import backend
+    from rapidsrec.backend import choose_backend
 
-    if HAS_GPU:
-        yield backend.choose_backend("cuda")[0]
-        return
-    from tests.simulated_cuda import simulate
+    return choose_backend("cuda")[0]
 
-    with pytest.MonkeyPatch.context() as patch:
-        yield simulate(patch)
+
+@pytest.fixture
+def emulator(cuda, request):
+    """The emulator's driver, for a test that reads its counters or changes its settings."""
+    if not request.config.getoption("emulate"):
+        pytest.skip("needs `make gpu-emulate`")
+    from tests.emulator import driver
+
+    return driver
+
+
+@pytest.fixture
+def stand_ins(emulator, monkeypatch):
+    """For RAPIDS."""
+    from tests import rapids_wheels
+
+    if not rapids_wheels.WHEELS.is_dir():
+        pytest.skip("`make gpu-emulate` downloads the RAPIDS wheels")
+    return rapids_wheels.install(monkeypatch)
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"])

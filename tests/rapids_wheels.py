@@ -1,6 +1,7 @@
 """Stand-ins for RAPIDS whose every call must bind to the signature in the 26.10 wheels' source.
 
-Behind the signatures are pandas, scikit-learn and our CPU kernels. This checks our side of each
+Behind the signatures are pandas, scikit-learn and our CPU kernels, on the emulator's memory, with
+the quirks that the libraries' source shows. This checks our side of each
 call, and runs the adapter's own code. It does not show that RAPIDS gives these results.
 """
 
@@ -8,9 +9,11 @@ import inspect
 import re
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import cupy
 import numpy as np
 import pandas
 import pyarrow as pa
@@ -21,10 +24,9 @@ import sklearn.neighbors
 from pyarrow import parquet
 
 from rapidsrec.backend import choose_backend
-from rapidsrec.engines import rapids
 from rapidsrec.engines.builtin import Engine
 from rapidsrec.ops.csr import Csr
-from tests.simulated_cuda import DeviceArray, _unwrap, _wrap
+from tests.emulator.libraries import on_host
 
 WHEELS = Path(__file__).parent.parent / "build" / "rapids-wheels"
 
@@ -68,8 +70,15 @@ class Calls:
 
 
 def _device(array, dtype):
-    assert isinstance(array, DeviceArray) and array.dtype == dtype and array.flags.c_contiguous
-    return array.values
+    assert isinstance(array, cupy.ndarray) and array.dtype == dtype and array.flags.c_contiguous
+    assert cupy.cuda.get_current_stream().ptr == 0, "RAPIDS ignores any other stream"
+    return on_host(array)
+
+
+def _wrap(value):
+    if isinstance(value, tuple):
+        return tuple(map(_wrap, value))
+    return cupy.asarray(value) if isinstance(value, np.ndarray) else value
 
 
 def _cugraph(calls):
@@ -78,7 +87,8 @@ def _cugraph(calls):
     def build(src_or_offset_array, dst_or_index_array, weight_array, vertices_array, **_):
         ends = _device(src_or_offset_array, np.int32), _device(dst_or_index_array, np.int32)
         size = len(_device(vertices_array, np.int32))
-        return Csr.from_edges(*ends, (size, size), _device(weight_array, np.float32))
+        graph = Csr.from_edges(*ends, (size, size), _device(weight_array, weight_array.dtype))
+        return replace(graph, data=graph.data.astype(weight_array.dtype))
 
     def walk(weighted):
         def run(resource_handle, random_state, p=1.0, q=1.0, **positional):
@@ -86,7 +96,7 @@ def _cugraph(calls):
             starts = _device(starts, np.int32)
             assert graph.degrees[starts].all() and type(p) is float
             walks = cpu.walks(graph, starts, depth + 1, random_state, weighted=weighted, p=p, q=q)
-            return DeviceArray(walks.ravel()), None
+            return cupy.asarray(walks.ravel()), None
 
         return run
 
@@ -104,8 +114,12 @@ def _cugraph(calls):
 
     def negatives(graph, num_samples, random_state, vertices, src_bias, dst_bias, **rest):
         rng, nodes = np.random.default_rng(random_state), _device(vertices, np.int32)
-        odds = [_device(bias, np.float32).astype(float) for bias in (src_bias, dst_bias)]
-        ends = np.array([rng.choice(nodes, num_samples, p=each / each.sum()) for each in odds])
+        draws = rng.random((2, num_samples))
+        draws[:, :3] = [[0.5, 1.5, 0.5], [0, 0.5, 1.5]]  # of zero, and past a rounded total
+        sums = [_device(bias, graph.data.dtype).cumsum() for bias in (src_bias, dst_bias)]
+        assert sums[0].dtype == np.float64, "float32 is too coarse for a large graph"
+        found = [np.searchsorted(each / each[-1], at) for each, at in zip(sums, draws, strict=True)]
+        ends = nodes[np.minimum(found, len(nodes) - 1)]
         ends = ends[:, np.lexsort(ends[::-1])]
         ends = ends[:, ~graph.holds(*ends)] if rest.get("remove_false_negatives") else ends
         return dict(zip(("sources", "destinations"), _wrap(tuple(ends)), strict=True))
@@ -129,24 +143,38 @@ def _cugraph(calls):
 
 
 def _cudf(calls):
-    def frame(data):
-        table = pa.table(
-            {k: v.values if isinstance(v, DeviceArray) else v for k, v in data.items()}
-        )
-        return SimpleNamespace(
-            table=table,
-            to_arrow=calls.bind("cudf/core/dataframe.py", "DataFrame.to_arrow", lambda **_: table),
-            to_csv=calls.bind(
-                "cudf/core/dataframe.py", "DataFrame.to_csv", table.to_pandas().to_csv
-            ),
-        )
+    class Frame:
+        def __init__(self, data):
+            self.table = pa.table({name: on_host(values) for name, values in data.items()})
+            self.to_csv = calls.bind(
+                "cudf/core/dataframe.py", "DataFrame.to_csv", self.table.to_pandas().to_csv
+            )
 
-    def read_csv(names, **options):
-        return frame(dict(pandas.read_csv(names=names, usecols=names, **options).items()))
+        def __getitem__(self, name):
+            column = self.table[name].combine_chunks()
+            assert re.search(r"def has_nulls\b", source("cudf/core/series.py"))
+            member = "cudf/core/single_column_frame.py"
+            return SimpleNamespace(
+                dtype=np.dtype(column.type.to_pandas_dtype()),
+                has_nulls=bool(column.null_count),
+                to_arrow=calls.bind(member, "SingleColumnFrame.to_arrow", lambda: column),
+                to_cupy=calls.bind(
+                    member, "SingleColumnFrame.to_cupy", lambda: cupy.asarray(column.to_numpy())
+                ),
+            )
+
+    def read_csv(names, dtype, **options):
+        kind = {"int64": "Int64"}.get(dtype, dtype)  # which can hold nulls
+        return Frame(pandas.read_csv(names=names, usecols=names, dtype=kind, **options))
 
     def read_parquet(filepath_or_buffer, columns, row_groups, **_):
-        table = parquet.ParquetFile(filepath_or_buffer).read_row_groups(row_groups, columns)
-        return frame(dict(zip(table.column_names, table.columns, strict=True)))
+        file = parquet.ParquetFile(filepath_or_buffer)
+        table = file.read_row_groups(row_groups, columns)
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        kept = {name: table[name] for name in columns if name not in index}
+        return Frame(
+            {k: v.cast(pa.string()) if v.type == pa.float16() else v for k, v in kept.items()}
+        )
 
     class Writer:
         def __init__(self, filepath_or_buffer, index):
@@ -162,7 +190,7 @@ def _cudf(calls):
         def __exit__(self, *_):
             parquet.write_table(pa.concat_tables(self.parts), self.path)
 
-    build = calls.bind("cudf/core/dataframe.py", "DataFrame.__init__", frame)
+    build = calls.bind("cudf/core/dataframe.py", "DataFrame.__init__", Frame)
     writer = calls.bind("cudf/io/parquet.py", "ParquetWriter.__init__", Writer)
     return SimpleNamespace(
         DataFrame=type("DataFrame", (), {"__new__": lambda _, data: build(data)}),
@@ -174,8 +202,8 @@ def _cudf(calls):
 
 
 def _cuml(calls):
-    def on_host(function):
-        return lambda **given: _wrap(function(**{k: _unwrap(v) for k, v in given.items()}))
+    def with_host_arrays(function):
+        return lambda **given: _wrap(function(**{k: on_host(v) for k, v in given.items()}))
 
     def estimator(member, kind, methods_of=None):
         def build(output_type, **options):
@@ -183,13 +211,14 @@ def _cuml(calls):
             model, owner = kind(**options), methods_of or kind.__name__
 
             def fit(**given):
-                fitted = vars(on_host(model.fit)(**given))
+                assert kind.__name__ != "PCA" or given["X"].shape[1] > 1, "cuML refuses one column"
+                fitted = vars(with_host_arrays(model.fit)(**given))
                 found = {
                     k: _wrap(v) for k, v in fitted.items() if re.search(rf"\b{k}\b", source(member))
                 }
                 if methods_of:
                     found["kneighbors"] = calls.bind(
-                        member, f"{owner}.kneighbors", on_host(model.kneighbors)
+                        member, f"{owner}.kneighbors", with_host_arrays(model.kneighbors)
                     )
                 return SimpleNamespace(**found)
 
@@ -198,7 +227,7 @@ def _cuml(calls):
         return calls.bind(member, f"{kind.__name__}.__init__", build)
 
     def area(y_true, y_score):
-        return sklearn.metrics.roc_auc_score(_device(y_true, np.int32), _unwrap(y_score))
+        return sklearn.metrics.roc_auc_score(_device(y_true, np.int32), on_host(y_score))
 
     return SimpleNamespace(
         PCA=estimator("cuml/decomposition/pca.pyx", sklearn.decomposition.PCA),
@@ -218,7 +247,10 @@ def _cuml(calls):
 
 def _rmm(calls):
     stubs = "rmm/pylibrmm/memory_resource/_memory_resource.pyi"
+    plain = type("CudaMemoryResource", (), {})
     return SimpleNamespace(
+        CudaMemoryResource=plain,
+        get_current_device_resource=calls.bind(stubs, "get_current_device_resource", plain),
         CudaAsyncMemoryResource=calls.bind(stubs, "CudaAsyncMemoryResource.__init__", dict),
         set_current_device_resource=calls.bind(stubs, "set_current_device_resource", dict),
     )
@@ -235,5 +267,4 @@ def install(patch):
         module, exported = build(calls), source(f"{name.replace('.', '/')}/__init__.py")
         assert all(re.search(rf"\b{each}\b", exported) for each in vars(module))
         patch.setitem(sys.modules, name, module)
-    patch.setattr(rapids, "_share_memory", rapids._share_memory.__wrapped__)
     return calls

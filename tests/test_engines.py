@@ -1,42 +1,31 @@
 """Every engine against the conformance suite, and the checks that guard cuGraph's results."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import rapidsrec
 from rapidsrec.cli import main
-from rapidsrec.engines import choose_engine, conformance
+from rapidsrec.data.generate import generate_course
+from rapidsrec.diagnostics.conformance import CHECKS, Nonconformity
+from rapidsrec.diagnostics.self_check import all_checks
+from rapidsrec.engines import choose_engine, rapids
 from rapidsrec.engines.builtin import Engine
 from rapidsrec.engines.checks import EngineError
-from rapidsrec.engines.conformance import CHECKS, Nonconformity
 from rapidsrec.engines.rapids import RapidsEngine, why_no_rapids
 from rapidsrec.errors import DeviceError
-from tests.conftest import HAS_GPU
+from rapidsrec.pipeline.warm_up import BRIEF
 from tests.graphs import csr
 
 
-@pytest.fixture
-def stand_ins(cuda, monkeypatch):
-    if HAS_GPU:
-        pytest.skip("the real libraries are tested instead")
-    from tests import rapids_wheels
-
-    if not rapids_wheels.WHEELS.is_dir():
-        pytest.skip("`make test` downloads the RAPIDS wheels")
-    monkeypatch.setattr(conformance, "DRAWS", 1500)  # for the simulator
-    return rapids_wheels.install(monkeypatch)
-
-
 @pytest.mark.parametrize("name", CHECKS)
-def test_the_builtin_engine_conforms(backend, monkeypatch, name):
-    if backend.on_gpu and not HAS_GPU:
-        monkeypatch.setattr(conformance, "DRAWS", 1000)
+def test_the_builtin_engine_conforms(backend, name):
     CHECKS[name](Engine(backend))
 
 
-@pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize("name", CHECKS)
 def test_rapids_conforms(cuda, name):
     if obstacle := why_no_rapids():
@@ -48,10 +37,12 @@ def test_every_call_binds_to_the_signatures_in_the_wheels(cuda, stand_ins):
     engine, ran = RapidsEngine(cuda), {}
     for name, check in CHECKS.items():
         engine.ran.clear()
-        check(engine)
+        with cuda.xp.cuda.Stream(non_blocking=True):
+            check(engine)
         ran[name] = set(engine.ran)
     assert stand_ins.bound == stand_ins.made
     assert ran.pop("Node2Vec on weights") == {"rapidsrec"}
+    assert ran.pop("propagation") == {"CuPy sparse"}
     assert ran["Node2Vec"] == ran["biased walks"] == ran["biased neighbours"] == {"cuGraph"}
     assert all(libraries & {"cuDF", "cuGraph", "cuML"} for libraries in ran.values())
     with pytest.raises(TypeError, match="random_state"):
@@ -63,6 +54,37 @@ def test_dask_cuda_takes_our_options(stand_ins):
 
     cluster = signature("dask_cuda/local_cuda_cluster.py", "LocalCUDACluster.__init__")
     cluster.bind(n_workers=2, threads_per_worker=1, memory_limit=0, device_memory_limit=None)
+
+
+def test_a_job_on_the_rapids_engine_loads_walks_samples_and_propagates_with_it(
+    stand_ins, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("rapidsrec.engines.why_no_rapids", lambda: None)
+    monkeypatch.setattr("rapidsrec.runtime.check_once", lambda engine, say: None)
+    labels = generate_course(tmp_path / "course", users=40, items=180, reads=900)
+    settings = BRIEF["default"] | {"stacker.trees": 30}
+    metrics = rapidsrec.run(tmp_path / "course", tmp_path, settings=settings, engine="rapids")
+    ran = {stage["name"]: stage["engine"] for stage in metrics["stages"]}
+    assert ran["read"] == ran["write"] == "cuDF" and ran["walks"] == ran["split"] == "cuGraph"
+    assert ran["propagation features"] == "CuPy sparse"
+    assert rapidsrec.evaluate(tmp_path, labels)["auc_new"] > 0.65
+
+
+def test_looking_for_rapids_leaves_the_callers_allocators_alone(cuda, stand_ins, monkeypatch):
+    pools, before = [cuda.xp.cuda.MemoryPool() for _ in range(2)], cuda.xp.cuda.get_allocator()
+    with monkeypatch.context() as patch:
+        patch.setattr(rapids, "find_spec", lambda module: True)
+        as_cudf_does = SimpleNamespace(
+            import_module=lambda module: cuda.xp.cuda.set_allocator(pools[1].malloc)
+        )
+        patch.setattr(rapids, "importlib", as_cudf_does)
+        cuda.xp.cuda.set_allocator(pools[0].malloc)
+        obstacle, after = why_no_rapids(), cuda.xp.cuda.get_allocator()
+        cuda.xp.cuda.set_allocator(before)
+    assert obstacle is None and after == pools[0].malloc
+    sys.modules["rmm.mr"].get_current_device_resource = lambda: "the caller's own pool"
+    RapidsEngine(cuda)
+    assert "set_current_device_resource" not in stand_ins.bound
 
 
 def changed(at, value):
@@ -108,8 +130,14 @@ def test_spoilt_walks_are_caught(cuda, stand_ins, spoil, fault):
             "uniform neighbours",
             "for each node",
         ),
-        ("negative_sampling", "destinations", changed(0, 6), "non-edges", "that is an edge"),
-        ("negative_sampling", "destinations", changed(0, 0), "non-edges", "not a user and an item"),
+        ("negative_sampling", "destinations", changed(50, 6), "non-edges", "that is an edge"),
+        (
+            "negative_sampling",
+            "destinations",
+            changed(50, 1),
+            "non-edges",
+            "not a user and an item",
+        ),
     ],
 )
 def test_spoilt_samples_are_caught(cuda, stand_ins, function, key, spoil, check, fault):
@@ -144,7 +172,7 @@ def test_rapids_is_refused_where_it_cannot_run(cpu, cuda):
 def test_doctor(capsys, monkeypatch):
     assert main(["doctor", "--device", "cpu"]) == 0
     printed = capsys.readouterr().out
-    assert np.__version__ in printed and printed.count(" ok\n") == len(CHECKS) + 2
+    assert np.__version__ in printed and printed.count(" ok\n") == len(all_checks()) + 1
     assert main(["doctor", "--device", "cpu", "--engine", "rapids"]) == 1
     monkeypatch.setattr(Engine, "auc", lambda *_: 0.5)
     found = rapidsrec.doctor(device="cpu")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 from sklearn.metrics import f1_score, roc_auc_score
@@ -62,7 +62,6 @@ def test_unit_rows_survive_extreme_values(backend):
 def test_products_are_read_across_blocks_of_users(backend, monkeypatch, method):
     monkeypatch.setattr(paths, "CELLS_PER_PATH", 0 if method == "scattered" else 10**9)
     monkeypatch.setitem(pushes.VECTOR_BYTES, backend.name, 1 << 20)
-    monkeypatch.setattr(paths, "GPU_BLOCK_BYTES", 4 * 150 * 10)
     toy = Toy(backend, users=150, items=12)
     R, S, C = toy.graph.reads, toy.graph.coauthors, toy.graph.citations
     nothing = csr(backend, np.zeros((12, 12)))
@@ -77,10 +76,10 @@ def test_products_are_read_across_blocks_of_users(backend, monkeypatch, method):
         np.testing.assert_allclose(cells, product[toy.users, toy.items])
 
 
-def test_short_chains_are_read_by_their_paths(backend):
-    toy = Toy(backend, users=12, items=14)
+def test_short_chains_are_read_by_their_paths(cpu):
+    toy = Toy(cpu, users=12, items=14)
     R, S, C = toy.graph.reads, toy.graph.coauthors, toy.graph.citations
-    nothing, back = csr(backend, np.zeros((14, 14))), csr(backend, toy.C.T * np.arange(14))
+    nothing, back = csr(cpu, np.zeros((14, 14))), csr(cpu, toy.C.T * np.arange(14))
     chains = [
         (S, R),
         (S, R, C, back),
@@ -91,7 +90,7 @@ def test_short_chains_are_read_by_their_paths(backend):
         (R, nothing, C),
     ]
     products = ShortProducts(chains)
-    assert products.suit() != backend.on_gpu and not ShortProducts([(R, *[C] * 5)]).suit()
+    assert products.suit() and not ShortProducts([(R, *[C] * 5)]).suit()
     for chain, cells in zip(
         chains, to_host(products.read(toy.pairs.users, toy.pairs.items)), strict=True
     ):
@@ -171,6 +170,7 @@ def test_similarity_summaries(backend, levels, monkeypatch):
 
 
 @given(st.lists(st.tuples(SCORES, st.integers(0, 3)), min_size=1, max_size=30))
+@example([(1e-40, 0), (0.0, 0), (2e-40, 0), (-1e-41, 0), (-0.0, 0)])
 def test_ranks(backend, rows):
     scores, groups = (
         np.array([s for s, _ in rows], np.float32),

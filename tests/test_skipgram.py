@@ -4,7 +4,7 @@ from scipy.special import expit
 
 from rapidsrec.backend import to_host
 from rapidsrec.metrics import auc
-from rapidsrec.models.skipgram import SkipGramSettings, noise_table, train_skipgram
+from rapidsrec.models.skipgram import SkipGramSettings, noise_table, row_use, train_skipgram
 from rapidsrec_kernels.cpu.skipgram import MAX_SWING
 from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, TARGETS, plan_windows
 from tests.graphs import csr, random_walks
@@ -47,7 +47,8 @@ def test_kernel_matches_the_reference(backend, dim, window, length):
     tables = [(rng.normal(size=(12, dim)) * length / dim**0.5).astype(np.float32) for _ in range(2)]
     plan = planned(backend, walks, 12, window)
     trained = [backend.xp.asarray(table.copy()) for table in tables]
-    backend.kernels.skipgram_pass(backend.xp.asarray(walks), plan, *trained, 0.1, 0.02)
+    use = row_use(backend.xp.ones(12))
+    backend.kernels.skipgram_pass(backend.xp.asarray(walks), plan, *trained, use, 0.1, 0.02)
     expected = [table.astype(float) for table in tables]
     reference_pass(walks, to_host(plan), *expected, 0.1, 0.02, score_in_turn=backend.on_gpu)
     for before, after, wanted in zip(tables, trained, expected, strict=True):
@@ -92,16 +93,16 @@ def community_auc(backend, nodes, hub):
     return auc(same.ravel(), (vectors @ vectors.T).ravel())
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.hardware
 @pytest.mark.parametrize(("nodes", "hub", "gensim_auc"), [(60, False, 0.998), (2000, True, 0.940)])
-def test_communities_are_learnt_as_well_as_by_gensim(request, device, nodes, hub, gensim_auc):
-    assert community_auc(request.getfixturevalue(device), nodes, hub) > gensim_auc - 0.02
+def test_communities_are_learnt_as_well_as_by_gensim(backend, nodes, hub, gensim_auc):
+    assert community_auc(backend, nodes, hub) > gensim_auc - 0.02
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_a_star_does_not_diverge(request, device):
+@pytest.mark.hardware
+def test_a_star_does_not_diverge(backend):
     star = np.zeros((3000, 3000))
     star[0, 1:] = star[1:, 0] = 1
-    walks = random_walks(csr(request.getfixturevalue(device), star), 5, 40, seed=0)
+    walks = random_walks(csr(backend, star), 5, 40, seed=0)
     vectors = to_host(train_skipgram(walks, 3000, SkipGramSettings(), seed=0)[0])
     assert np.linalg.norm(vectors, axis=1).max() < 20

@@ -225,7 +225,16 @@ def _train(
 
 
 def skipgram_pass(
-    walks: Array, plan: Array, inputs: Array, outputs: Array, rate: float, decay: float
+    walks: Array,
+    plan: Array,
+    inputs: Array,
+    outputs: Array,
+    row_use: Array,
+    rate: float,
+    decay: float,
 ) -> None:
-    """Train on each walk once, walk w at a learning rate of `rate - decay * w`."""
+    """Train on each walk once, walk w at a learning rate of `rate - decay * w`.
+
+    `row_use` is how often a step uses each input and each output row. Only a GPU needs it.
+    """
     launch(_train, len(walks), walks, plan, inputs, outputs, rate, decay, grain=32)

@@ -1,56 +1,82 @@
-"""Hand device arrays to numba-cuda and Triton without a copy.
+"""Launch a portable body or a Triton kernel on CuPy arrays."""
 
-CuPy, PyTorch, Triton and numba-cuda all work on the default stream, so launches stay in order.
-"""
-
-import warnings
 from collections.abc import Callable
 from functools import cache
+from numbers import Real
 from typing import Any
 
+import cupy
 import numpy as np
-import torch
-from numba import cuda
+from cupy.cuda.runtime import getDevice
 
-from .. import SOURCE_DIGEST, Array
+from .. import Array
+from ..gpu_sizes import BLOCK_THREADS, TEAM_SIZE, WARP
+from ..portable import team
+from . import binaries
 
-BLOCK_THREADS = 128
-
-# At its first compilation numba-cuda 0.30 looks up this alias, which NumPy 2.5 removed.
-vars(np).setdefault("row_stack", np.vstack)
-
-
-def one_item_per_thread(body: Callable[..., None]) -> Callable[..., None]:
-    def kernel(count: int, arguments: tuple[Any, ...]) -> None:
-        item = cuda.grid(1)
-        if item < count:
-            body(item, item + 1, *arguments)
-
-    # Numba's disk cache watches only this file. Name entries after all kernel source.
-    kernel.__qualname__ = f"{body.__name__}_{SOURCE_DIGEST}"
-    return kernel
+# An array's element type, dimensions and whether it is contiguous, or a number's type.
+Kind = tuple[str, int, bool] | str
 
 
 @cache
-def _compiled(body: Callable[..., None]) -> Any:
-    return cuda.jit(cache=True)(one_item_per_thread(body))
+def _body_kernel(body: Callable[..., None], kinds: tuple[Kind, ...], device: int) -> Any:
+    def compile_for(architecture: int) -> binaries.Binary:
+        from .numba_compiler import compile_body
+
+        return compile_body(body, kinds, architecture)
+
+    return binaries.load(body.__name__, kinds, device, compile_for)
 
 
 def launch(body: Callable[..., None], count: int, *arguments: Any, grain: int = 1) -> None:
     """Run `body` over `count` items. `grain` matters only to CPU threads."""
     if count == 0:
         return
-    views = tuple(
-        cuda.as_cuda_array(value, sync=False)
-        if hasattr(value, "__cuda_array_interface__")
-        else value
-        for value in arguments
-    )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Grid size")  # small inputs make small grids
-        _compiled(body)[-(-count // BLOCK_THREADS), BLOCK_THREADS](count, views)
+    kinds: list[Kind] = []
+    words: list[Any] = [count]
+    for value in arguments:
+        if isinstance(value, cupy.ndarray):
+            kinds.append((value.dtype.char, value.ndim, value.flags.c_contiguous))
+            # Numba's layout of an array. The first two words point to owners, and are never read.
+            words += (0, 0, value.size, value.itemsize, value.data.ptr)
+            words += value.shape + value.strides
+        elif isinstance(value, int | np.integer):
+            kinds.append("int64")
+            words.append(int(value))
+        elif isinstance(value, Real):
+            kinds.append("float64")
+            words.append(float(value))
+        else:
+            raise TypeError(f"{body.__name__} takes CuPy arrays and numbers, not {type(value)}")
+    kernel = _body_kernel(body, tuple(kinds), getDevice())
+    if body in team.BODIES:
+        kernel((count,), TEAM_SIZE, tuple(words))
+    else:
+        kernel((-(-count // BLOCK_THREADS),), BLOCK_THREADS, tuple(words))
 
 
-def tensors(*arrays: Array) -> list[torch.Tensor]:
-    """Triton takes its pointers from tensors."""
-    return [torch.from_dlpack(array) for array in arrays]
+@cache
+def _tiled_kernel(name: str, variant: tuple[Any, Any, int], device: int) -> Any:
+    def compile_for(architecture: int) -> binaries.Binary:
+        from .triton_compiler import compile_tiled
+
+        return compile_tiled(name, *variant, architecture)
+
+    return binaries.load(name, variant, device, compile_for)
+
+
+def launch_tiled(
+    name: str, grid: tuple[int, ...], warps: int, *arguments: Array, **constants: int
+) -> None:
+    """Run a kernel of `tiled`, on contiguous arrays and NumPy scalars.
+
+    An array of two dimensions is a table: it starts on 16 bytes, so it is read four floats at once.
+    """
+    for value in arguments:
+        if value.ndim and (
+            not value.flags.c_contiguous or (value.ndim > 1 and value.data.ptr % 16)
+        ):
+            raise ValueError(f"{name} takes contiguous arrays, and tables that are aligned")
+    kinds = tuple([(value.dtype.char, value.ndim) for value in arguments])
+    kernel = _tiled_kernel(name, (kinds, tuple(constants.items()), warps), getDevice())
+    kernel(grid, warps * WARP, (*arguments, 0, 0))  # Triton's two scratch pointers go unused

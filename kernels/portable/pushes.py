@@ -1,29 +1,134 @@
-"""Sparse vectors pushed through a sparse matrix within a budget of edges.
+"""Sparse vectors pushed through a sparse matrix within a budget of edges. A team takes each.
 
 Each user has a stretch of `nodes` and `values`, from its offset on, of which `sizes` are in use.
+A team lists nodes in the order in which one thread would meet them, since later draws follow it.
 """
+
+import math
 
 import numpy as np
 from numba.extending import register_jitable
 
 from .. import Array, Scalar
+from . import team
 from .hashing import RANGE, stream
 from .search import lower_bound
 
 # The most entries that a cell reads from its column. A longer one is read with a stride.
 PULLED = 2048
+# How far one cell of an estimate may pass the sum of the exact vector, and still fit its sum.
+HEADROOM = float(1 << 22)
+
+_inline = register_jitable(forceinline=True)
 
 
-@register_jitable(forceinline=True)
-def _pull(indptr: Array, indices: Array, data: Array, row: int, reached: Array) -> Scalar:
+@_inline
+def _pull(
+    indptr: Array, indices: Array, data: Array, row: int, reached: Array, scale: Scalar
+) -> Scalar:
     start, stop = np.int64(indptr[row]), np.int64(indptr[row + 1])
     stride, total = (stop - start) // PULLED + 1, np.float32(0)
-    for edge in range(start, stop, stride):
-        total += data[np.uint64(edge)] * reached[indices[np.uint64(edge)]]
-    return total * stride
+    for edge in range(start + team.lane() * stride, stop, team.lanes() * stride):
+        total += data[np.uint64(edge)] * team.read(reached, indices[np.uint64(edge)], scale)
+    return team.lanes_total(total) * stride
 
 
-@register_jitable
+@_inline
+def _mass_and_edges(
+    row_shapes: Array, nodes: Array, values: Array, start: int, stop: int
+) -> tuple[float, float]:
+    """The sum of the exact product, and the number of edges that it would take."""
+    mass, edges = 0.0, 0.0
+    for entry in team.members_share(start, stop):
+        node = nodes[np.uint64(entry)]
+        mass += values[np.uint64(entry)] * row_shapes[node, 0] * row_shapes[node, 1]
+        edges += row_shapes[node, 1]
+    return team.scan(mass)[1], team.scan(edges)[1]
+
+
+@_inline
+def _choose(
+    row_shapes: Array,
+    nodes: Array,
+    values: Array,
+    start: int,
+    stop: int,
+    floor: Scalar,
+    owed: Scalar,
+    new_nodes: Array,
+    new_values: Array,
+    lowest: int,
+    chosen: int,
+) -> int:
+    """A systematic sample: a node is taken whenever the amounts carried add up to another floor.
+
+    The sample is stacked downwards from `chosen`, as far as `lowest`. Returns where it now begins.
+    """
+    for first in range(start, stop, team.size()):
+        entry, active = team.own_turn(first, stop)
+        node, value = nodes[np.uint64(entry)], values[np.uint64(entry)]
+        carried = value * row_shapes[node, 0] * np.float32(active)
+        amount = min(carried, floor)
+        earlier, added = team.scan(amount)
+        level = owed
+        if team.size() > 1 and floor > 0:  # less what the earlier members' picks settle
+            level += earlier
+            level = max(level - floor * np.float32(math.floor(level / floor)), np.float32(0))
+        taken = level + amount >= floor and carried > 0
+        place, count = team.scan(int(taken))
+        count = min(count, chosen - lowest)
+        if team.size() == 1 or (taken and place < count):  # a lone thread is faster with no branch
+            slot = np.uint64(chosen - 1 - place)
+            new_nodes[slot] = node
+            new_values[slot] = max(value, floor / max(row_shapes[node, 0], 1e-30))
+        owed = owed + added - floor * np.float32(count)
+        chosen -= count
+    return chosen
+
+
+@_inline
+def _spread(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    budget: int,
+    nodes: Array,
+    values: Array,
+    chosen: int,
+    end: int,
+    size: int,
+    reached: Array,
+    scale: Scalar,
+) -> int:
+    """Add the rows of `nodes[chosen:end]` to `reached`, and list new nodes from `size` on.
+
+    Returns the end of that list. A row is left out if the list could run into the sample.
+    """
+    for first in range(chosen, end, team.size()):
+        entry, has_row = team.own_turn(first, end)
+        node = nodes[np.uint64(entry)]
+        start, stop = np.int64(indptr[node]), np.int64(indptr[np.int64(node) + 1])
+        stride, count = 1, int(stop - start)
+        if count > budget:
+            stride = count // budget + 1
+            count = (count + stride - 1) // stride
+        weight, room = values[np.uint64(entry)] * np.float32(stride), min(int(stop - start), budget)
+        if size + team.scan(room)[0] + room > entry or not has_row:
+            count = 0
+        edges, deck = team.deal(int(start), stride, count, weight)
+        for step in range(0, edges, team.size()):
+            position, active = team.own_turn(step, edges)
+            edge, factor = team.dealt(deck, position)
+            target, amount = indices[np.uint64(edge)], factor * data[np.uint64(edge)]
+            is_new = team.add_first(reached, target, amount, scale, active)
+            place, found = team.scan(int(is_new))
+            if team.size() == 1 or is_new:
+                nodes[np.uint64(size + place)] = target
+            size += found
+    return size
+
+
+@team.body
 def push(
     first: int,
     last: int,
@@ -54,57 +159,57 @@ def push(
     Within the budget the result is exact. Past it, a node whose edges would each carry less than
     a floor is pushed with the chance that raises them to the floor, which keeps the expectation.
     `row_shapes` holds each row's mean value and length, and `pull_*` the second matrix transposed.
-    An item is a lane: it owns a row of `scratch`, which it leaves zeroed.
+    An item is a team's share of the users. It owns a row of `scratch`, which it leaves zeroed.
     """
-    for lane in range(first, last):
-        reached = scratch[lane]
-        for at in range(lane, users.size, scratch.shape[0]):
+    for share in range(first, last):
+        reached = scratch[share]
+        for at in range(share, users.size, scratch.shape[0]):
             base, end = np.int64(offsets[at]), np.int64(offsets[at + 1])
-            budget = np.int64(budgets[at])
-            mass, edges = 0.0, 0.0
-            for entry in range(base, base + sizes[at]):
-                node = nodes[np.uint64(entry)]
-                mass += values[np.uint64(entry)] * row_shapes[node, 0] * row_shapes[node, 1]
-                edges += row_shapes[node, 1]
+            budget, stop = np.int64(budgets[at]), base + sizes[at]
+            mass, edges = _mass_and_edges(row_shapes, nodes, values, base, stop)
+            scale = team.scale_for(mass * HEADROOM)
             floor = np.float32(mass / budget if edges > budget else 0.0)
             owed = np.float32(stream(seed, np.int64(users[at])) / RANGE) * floor
             # First choose the nodes, into the end of the stretch, so that their reads overlap.
-            chosen = end
-            for entry in range(base, base + sizes[at]):
-                node, value = nodes[np.uint64(entry)], values[np.uint64(entry)]
-                carried = value * row_shapes[node, 0]
-                owed += min(carried, floor)
-                taken = owed >= floor and carried > 0 and chosen > base + budget
-                new_nodes[np.uint64(chosen - 1)] = node
-                new_values[np.uint64(chosen - 1)] = max(
-                    value, floor / max(row_shapes[node, 0], 1e-30)
-                )
-                owed -= floor * np.float32(taken)
-                chosen -= int(taken)
-            size = base
-            for entry in range(chosen, end):
+            chosen = _choose(
+                row_shapes, nodes, values, base, stop, floor, owed,
+                new_nodes, new_values, base + budget, end,
+            )  # fmt: skip
+            team.sync()
+            size = _spread(
+                indptr, indices, data, budget, new_nodes, new_values, chosen, end,
+                base, reached, scale,
+            )  # fmt: skip
+            team.sync()
+            for pair in team.groups_share(pair_offsets[at], pair_offsets[at + 1]):
+                cell = _pull(pull_indptr, pull_indices, pull_data, columns[pair], reached, scale)
+                if team.lane() == 0:
+                    cells[pair] = cell
+            team.sync()
+            for entry in team.members_share(base, size):
                 node = new_nodes[np.uint64(entry)]
-                start, stop = np.int64(indptr[node]), np.int64(indptr[np.int64(node) + 1])
-                stride = 1 if stop - start <= budget else (stop - start) // budget + 1
-                weight = new_values[np.uint64(entry)] * np.float32(stride)
-                if size + min(stop - start, budget) > entry:
-                    continue
-                for edge in range(start, stop, stride):
-                    target = indices[np.uint64(edge)]
-                    before = reached[target]
-                    new_nodes[np.uint64(size)] = target
-                    size += int(before == 0)
-                    reached[target] = before + weight * data[np.uint64(edge)]
-            for pair in range(pair_offsets[at], pair_offsets[at + 1]):
-                cells[pair] = _pull(pull_indptr, pull_indices, pull_data, columns[pair], reached)
-            for entry in range(base, size):
-                node = new_nodes[np.uint64(entry)]
-                new_values[np.uint64(entry)] = reached[node]
+                new_values[np.uint64(entry)] = team.read(reached, node, scale)
                 reached[node] = 0
-            new_sizes[at] = size - base
+            if team.member() == 0:
+                new_sizes[at] = size - base
 
 
-@register_jitable
+@_inline
+def _replace_least(nodes: Array, values: Array, at: int, node: int, value: Scalar) -> None:
+    """Row `at` is a heap, with its least value first."""
+    slot, count = 0, nodes.shape[1]
+    while 2 * slot + 1 < count:
+        child = 2 * slot + 1
+        if child + 1 < count and values[at, child + 1] < values[at, child]:
+            child += 1
+        if values[at, child] >= value:
+            break
+        nodes[at, slot], values[at, slot] = nodes[at, child], values[at, child]
+        slot = child
+    nodes[at, slot], values[at, slot] = node, value
+
+
+@team.body
 def keep_best(
     first: int,
     last: int,
@@ -119,26 +224,28 @@ def keep_best(
     best_nodes: Array,
     best_values: Array,
 ) -> None:
-    """Each user's unseen nodes with the largest positive `value * factor`, in heap order."""
-    count = best_nodes.shape[1]
+    """Each user's unseen nodes with the largest positive `value * factor`, in heap order.
+
+    The team sifts the vector in place, and its first member keeps the heap.
+    """
     for at in range(first, last):
         low, high = int(seen_indptr[users[at]]), int(seen_indptr[users[at] + 1])
-        for entry in range(offsets[at], offsets[at] + sizes[at]):
-            node = np.int64(nodes[entry])
-            value = values[entry] * factors[node]
-            if value <= best_values[at, 0]:
+        stop = offsets[at] + sizes[at]
+        for start in range(offsets[at], stop, team.size()):
+            entry, active = team.own_turn(start, stop)
+            node = nodes[np.uint64(entry)]
+            value = values[np.uint64(entry)] * factors[node]
+            passes = active and value > best_values[at, 0]
+            if passes:
+                found = lower_bound(seen_indices, low, high, np.int64(node))
+                passes = found == high or seen_indices[found] != np.int64(node)
+            place, count = team.scan(int(passes))
+            if count == 0:
                 continue
-            found = lower_bound(seen_indices, low, high, node)
-            if found < high and seen_indices[found] == node:
-                continue
-            slot = 0
-            while 2 * slot + 1 < count:
-                child = 2 * slot + 1
-                if child + 1 < count and best_values[at, child + 1] < best_values[at, child]:
-                    child += 1
-                if best_values[at, child] >= value:
-                    break
-                best_nodes[at, slot] = best_nodes[at, child]
-                best_values[at, slot] = best_values[at, child]
-                slot = child
-            best_nodes[at, slot], best_values[at, slot] = node, value
+            if passes:
+                nodes[start + place], values[start + place] = node, value
+            team.sync()
+            for kept in range(start, start + count * (team.member() == 0)):
+                if values[kept] > best_values[at, 0]:
+                    _replace_least(best_nodes, best_values, at, nodes[kept], values[kept])
+            team.sync()

@@ -10,7 +10,7 @@ from rapidsrec.backend import Array, Backend, to_host
 from rapidsrec.data.content import check_height
 from rapidsrec.data.fields import shorten
 from rapidsrec.data.graph import Graph, link_matrix
-from rapidsrec.data.ids import NO_IDS, TEXT, Vocabulary
+from rapidsrec.data.ids import NO_IDS, TEXT, Ids, Vocabulary, distinct_ids
 from rapidsrec.data.item_features import ItemFeatures
 from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.errors import InputError
@@ -39,9 +39,11 @@ class Dataset:
             users, items = NO_IDS.with_ids([users.ids]), NO_IDS.with_ids([items.ids])
         backend, shape = old.backend, (len(users) + 1, len(items) + 1)
 
-        def ends(matrix: Csr, edges: Edges, rows: Vocabulary, columns: Vocabulary) -> np.ndarray:
-            before = [to_host(matrix.rows), to_host(matrix.indices)]
-            return np.hstack([before, [rows.nodes(edges.starts), columns.nodes(edges.ends)]])
+        def ends(matrix: Csr, edges: Edges, rows: Vocabulary, columns: Vocabulary) -> list[Array]:
+            return [
+                backend.xp.concatenate([matrix.rows, rows.device_nodes(edges.starts, backend)]),
+                backend.xp.concatenate([matrix.indices, columns.device_nodes(edges.ends, backend)]),
+            ]
 
         read_users, read_items = ends(old.reads, reads, users, items)
         keys, edge_of = distinct_with_inverse(pair_keys(read_users, read_items, shape[1]))
@@ -55,11 +57,11 @@ class Dataset:
                 rows = backend.xp.asarray(items.nodes(features.ids))
                 content[rows] = backend.xp.asarray(features.matrix)
         graph = Graph(
-            Csr.from_edges(*split_keys(backend.xp.asarray(keys), shape[1]), shape),
+            Csr.from_edges(*split_keys(keys, shape[1]), shape),
             link_matrix(
-                backend, ends(old.coauthors, sources.user_links, users, users), shape[0]
+                ends(old.coauthors, sources.user_links, users, users), shape[0]
             ).undirected(),
-            link_matrix(backend, ends(old.citations, sources.item_links, items, items), shape[1]),
+            link_matrix(ends(old.citations, sources.item_links, items, items), shape[1]),
             content,
             {k: backend.xp.asarray(v) for k, v in _details(old, reads, edge_of, len(keys)).items()},
             old.scale,
@@ -68,11 +70,11 @@ class Dataset:
 
 
 def build_dataset(sources: Sources, backend: Backend) -> Dataset:
-    nothing = link_matrix(backend, np.empty((2, 0), dtype=np.int32), 1)
+    nothing = link_matrix(backend.xp.empty((2, 0), dtype=np.int32), 1)
     return Dataset(NO_IDS, NO_IDS, Graph(nothing, nothing, nothing, None)).extended(sources)
 
 
-def _details(old: Graph, added: Edges, edge_of: np.ndarray, count: int) -> dict[str, np.ndarray]:
+def _details(old: Graph, added: Edges, edge_of: Array, count: int) -> dict[str, np.ndarray]:
     """Repeats add their weights and keep their latest time. New rows may leave either out."""
     details = {}
     for name in old.details if old.reads.nnz else added.details:
@@ -82,13 +84,14 @@ def _details(old: Graph, added: Edges, edge_of: np.ndarray, count: int) -> dict[
             values = np.full(len(added), np.median(before) if name == "weight" else before.max())
         details[name] = np.full(count, 0 if name == "weight" else -np.inf, dtype=np.float64)
         combine = np.add if name == "weight" else np.maximum
-        combine.at(details[name], edge_of, np.concatenate([before, values]))
+        combine.at(details[name], to_host(edge_of), np.concatenate([before, values]))
     return details
 
 
-def _check_overlap(source: object, known: Vocabulary, ids: list[pa.Array]) -> None:
+def _check_overlap(source: object, known: Vocabulary, ids: list[Ids]) -> None:
     """A file that shares no id with the rest is for other data, or spells its ids another way."""
-    if len(known) and len(ids[0]) and all((known.nodes(p) == len(known)).all() for p in ids):
+    unknown = ((known.nodes(distinct_ids(part)) == len(known)).all() for part in ids)
+    if len(known) and len(ids[0]) and all(unknown):
         examples = f"{shorten(ids[0][0].as_py())}, where they have {shorten(known.ids[0].as_py())}"
         raise InputError(str(source), f"none of its ids is in the interactions: it has {examples}")
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.data.header import SOURCE, TARGET, WEIGHT
-from rapidsrec.data.ids import TEXT
+from rapidsrec.data.ids import TEXT, encoded, joined
 from rapidsrec.data.tables import open_table, read_columns
 from rapidsrec.errors import InputError
 from rapidsrec.ops.csr import Csr
@@ -37,22 +37,24 @@ def read_edges(
     wanted = (SOURCE, TARGET, WEIGHT)[: 2 + weighted]
     hint = "" if weighted else ". A third column of weights needs --weighted"
     batches = list(read_columns(table, wanted, stages.say, extra=False, hint=hint))
-    ids = [fields.ids(at, "node id").cast(TEXT) for at in (0, 1) for fields in batches]
-    encoded = pc.dictionary_encode(pa.concat_arrays(ids))
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
-    ends = np.argsort(order).astype(np.int32)[encoded.indices.to_numpy()].reshape(2, -1)
-    weights = np.ones(ends.shape[1])
+    distinct, places = encoded(
+        joined([each.ids(at, "node id") for at in (0, 1) for each in batches])
+    )
+    xp, names = stages.backend.xp, distinct.cast(TEXT)
+    order = pc.sort_indices(names).to_numpy()
+    ends = xp.asarray(np.argsort(order).astype(np.int32))[xp.asarray(places)].reshape(2, -1)
+    weights = xp.ones(ends.shape[1])
     if weighted:
-        weights = np.concatenate([fields.amounts(2, "weight") for fields in batches])
-        weights = weights / (weights.max() or 1.0)
+        given = np.concatenate([fields.amounts(2, "weight") for fields in batches])
+        weights = xp.asarray(given / (given.max() or 1.0))
     kept = (ends[0] != ends[1]) & (weights.astype(np.float32) > 0)
     if not kept.any():
         raise InputError(path, "there is nothing to walk: every edge is a self-loop or weighs zero")
-    ends, weights = ends[:, kept], weights[kept]
+    sources, targets, weights = ends[0][kept], ends[1][kept], weights[kept]
     if not directed:
-        ends, weights = np.hstack([ends, ends[::-1]]), np.tile(weights, 2)
-    upload, size = stages.backend.xp.asarray, len(order)
+        sources, targets = xp.concatenate([sources, targets]), xp.concatenate([targets, sources])
+        weights = xp.concatenate([weights, weights])
     graph = Csr.from_edges(
-        upload(ends[0]), upload(ends[1]), (size, size), upload(weights) if weighted else None
+        sources, targets, (len(order), len(order)), weights if weighted else None
     )
-    return EdgeList(encoded.dictionary.take(order), graph)
+    return EdgeList(names.take(order), graph)

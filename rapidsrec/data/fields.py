@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rapidsrec.backend import Array, to_host
 from rapidsrec.data.header import NUMBER
+from rapidsrec.data.ids import Ids, Integers, on_host
 from rapidsrec.errors import InputError
 
 
@@ -22,6 +24,10 @@ def is_text(column: pa.Array) -> bool:
 
 def _flags(column: pa.Array) -> np.ndarray:
     return pc.fill_null(column, False).to_numpy(zero_copy_only=False)
+
+
+def _longest(column: pa.Array) -> int:
+    return pc.max(pc.binary_length(column)).as_py()
 
 
 def _first_failure(column: pa.Array, kind: pa.DataType) -> int:
@@ -42,30 +48,31 @@ class Fields:
 
     source: Path | str
     lines: np.ndarray
-    columns: list[pa.Array]
+    columns: list[pa.Array | Integers]
     unit: str = "line"
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def refuse(self, faulty: np.ndarray, at: int, name: str, cause: str) -> None:
+    def refuse(self, faulty: Array, at: int, name: str, cause: str) -> None:
         if faulty.any():
             row = int(faulty.argmax())
             cause = f"{name} {shorten(self.columns[at][row].as_py())} {cause}"
             raise InputError(self.source, cause, int(self.lines[row]), self.unit)
 
     def _cast(self, at: int, kind: pa.DataType, name: str, cause: str) -> pa.Array:
+        column = on_host(self.columns[at])
         try:
-            return self.columns[at].cast(kind)
+            return column.cast(kind)
         except pa.ArrowException:
-            self.refuse(
-                np.arange(len(self)) == _first_failure(self.columns[at], kind), at, name, cause
-            )
+            self.refuse(np.arange(len(self)) == _first_failure(column, kind), at, name, cause)
             raise
 
     def numbers(self, at: int, name: str) -> np.ndarray:
         """As finite float64."""
         column = self.columns[at]
+        if isinstance(column, Integers):
+            return to_host(column.values).astype(np.float64)
         if pa.types.is_integer(column.type):
             column = column.cast(pa.float64(), safe=False)
         else:
@@ -80,11 +87,12 @@ class Fields:
         self.refuse(values < 0, at, name, "is negative")
         return values
 
-    def whole_numbers(self, at: int, name: str, highest: int) -> np.ndarray:
-        """Text as int32 from 0 to `highest`. A spreadsheet's `12.0` is 12."""
+    def whole_numbers(self, at: int, name: str, highest: int) -> Array:
+        """Text as int32 from 0 to `highest`, left where it is. A spreadsheet's `12.0` is 12."""
         column = self.columns[at]
-        plain = pc.all(pc.ascii_is_decimal(column)).as_py()
-        if plain and pc.max(pc.binary_length(column)).as_py() < 10:
+        if isinstance(column, Integers):
+            values = column.values
+        elif pc.all(pc.ascii_is_decimal(column)).as_py() and _longest(column) < 10:
             values = column.cast(pa.int32()).to_numpy()
         else:
             values = self.amounts(at, name)
@@ -95,9 +103,14 @@ class Fields:
         self.refuse(values > highest, at, name, f"is too large: the limit is {highest:,}")
         return values.astype(np.int32, copy=False)
 
-    def ids(self, at: int, name: str) -> pa.Array:
+    def host_ids(self, at: int, name: str) -> pa.Array:
+        return on_host(self.ids(at, name))
+
+    def ids(self, at: int, name: str) -> Ids:
         """As integers if they were stored as numbers, and otherwise as text."""
         column = self.columns[at]
+        if isinstance(column, Integers):
+            return column
         self.refuse(_flags(pc.is_null(column, nan_is_null=True)), at, name, "is empty")
         if pa.types.is_floating(column.type):
             return self._cast(at, pa.int64(), name, "is not a whole number")
@@ -113,6 +126,8 @@ class Fields:
     def times(self, at: int, name: str) -> np.ndarray:
         """Numbers as they are, and dates as seconds. A time with no zone is taken for UTC."""
         column = self.columns[at]
+        if isinstance(column, Integers):
+            return self.numbers(at, name)
         if is_text(column) and len(self) and not NUMBER.fullmatch(column[0].as_py() or ""):
             zoned = _flags(pc.match_substring_regex(column[:1], r":\d\d.*(Z|[+-]\d\d(:?\d\d)?)$"))
             cause = "is not a date like 2026-12-31 or 2026-12-31 23:59:00 (all zoned, or none)"

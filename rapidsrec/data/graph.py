@@ -99,7 +99,7 @@ class Graph(Rebuildable):
         return replace(Csr.from_blocks(blocks, (self.node_count, self.node_count)), symmetric=True)
 
 
-def link_matrix(backend: Backend, ends: np.ndarray, size: int) -> Csr:
-    """From (2, links) nodes on the host, less self-loops and repeats."""
-    sources, targets = map(backend.xp.asarray, ends[:, ends[0] != ends[1]])
-    return Csr.from_edges(sources, targets, (size, size))
+def link_matrix(ends: Array, size: int) -> Csr:
+    """From the links' sources and targets, less self-loops and repeats."""
+    kept = ends[0] != ends[1]
+    return Csr.from_edges(ends[0][kept], ends[1][kept], (size, size))

@@ -2,20 +2,67 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rapidsrec.backend import Array, Backend, backend_of, to_host
+from rapidsrec.ops.arrays import distinct_with_inverse
+
 TEXT = pa.large_string()
 
 
-def joined(parts: list[pa.Array]) -> pa.Array:
+@dataclass(frozen=True, eq=False)
+class Integers:
+    """A column that stays on the device. Of its ids, only the distinct ones go to the host."""
+
+    values: Array  # int64
+    type: pa.DataType  # TEXT if they were read as plain digits, and otherwise int64
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: int) -> pa.Scalar:
+        return pa.scalar(int(self.values[row])).cast(self.type)
+
+    def filter(self, kept: np.ndarray) -> "Integers":
+        return Integers(self.values[backend_of(self.values).xp.asarray(kept)], self.type)
+
+    @cached_property
+    def encoded(self) -> tuple[pa.Array, Array]:
+        distinct, positions = distinct_with_inverse(self.values)
+        return on_host(Integers(distinct, self.type)), positions
+
+
+Ids: TypeAlias = pa.Array | Integers
+
+
+def on_host(ids: Ids) -> pa.Array:
+    return pa.array(to_host(ids.values)).cast(ids.type) if isinstance(ids, Integers) else ids
+
+
+def encoded(ids: Ids) -> tuple[pa.Array, Array]:
+    """The distinct ids, and each row's position among them, on the device if the rows are."""
+    if isinstance(ids, Integers):
+        return ids.encoded
+    found = pc.dictionary_encode(ids)
+    return found.dictionary, found.indices.to_numpy()
+
+
+def distinct_ids(ids: Ids) -> pa.Array:
+    return ids.encoded[0] if isinstance(ids, Integers) else pc.unique(ids)
+
+
+def joined(parts: list[Ids]) -> Ids:
     """Integers stay integers, unless some of the ids are text."""
     parts = [part for part in parts if len(part)] or [pa.array([], TEXT)]
     same = len({part.type for part in parts}) == 1
-    return pa.concat_arrays(parts if same else [part.cast(TEXT) for part in parts])
+    if same and all(isinstance(part, Integers) for part in parts):
+        join = backend_of(parts[0].values).xp.concatenate
+        return Integers(join([part.values for part in parts]), parts[0].type)
+    return pa.concat_arrays([part if same else part.cast(TEXT) for part in map(on_host, parts)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +78,22 @@ class Vocabulary:
 
         return pandas.Index(self.ids.cast(TEXT).to_pylist(), dtype=object)
 
-    def nodes(self, ids: pa.Array) -> np.ndarray:
-        """The spare node for an id that is unknown."""
-        encoded = pc.dictionary_encode(ids)
-        names = encoded.dictionary.cast(TEXT).to_numpy(zero_copy_only=False)
-        found = self._index.get_indexer(names)
-        return np.where(found < 0, len(self), found).astype(np.int32)[encoded.indices.to_numpy()]
+    def _nodes_of_distinct(self, ids: pa.Array) -> np.ndarray:
+        found = self._index.get_indexer(ids.cast(TEXT).to_numpy(zero_copy_only=False))
+        return np.where(found < 0, len(self), found).astype(np.int32)
 
-    def with_ids(self, parts: list[pa.Array]) -> "Vocabulary":
+    def nodes(self, ids: Ids) -> np.ndarray:
+        """The spare node for an id that is unknown."""
+        distinct, positions = encoded(ids)
+        return self._nodes_of_distinct(distinct)[to_host(positions)]
+
+    def device_nodes(self, ids: Ids, backend: Backend) -> Array:
+        distinct, positions = encoded(ids)
+        return backend.xp.asarray(self._nodes_of_distinct(distinct))[backend.xp.asarray(positions)]
+
+    def with_ids(self, parts: list[Ids]) -> "Vocabulary":
         """New ids follow the old ones: shorter first, so that whole numbers keep their order."""
-        distinct = [pc.unique(part) for part in parts]
+        distinct = [distinct_ids(part) for part in parts]
         new = pc.unique(joined([ids.filter(self.nodes(ids) == len(self)) for ids in distinct]))
         keys = pa.table({"size": pc.binary_length(new.cast(TEXT)), "id": new.cast(TEXT)})
         new = new.take(pc.sort_indices(keys, [("size", "ascending"), ("id", "ascending")]))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rapidsrec.data.content import MAX_CONTENT_BYTES, checked_matrix, read_content
 from rapidsrec.data.fields import Fields, shorten
 from rapidsrec.data.header import ITEM, Column, find_columns
-from rapidsrec.data.ids import joined
+from rapidsrec.data.ids import Integers, joined
 from rapidsrec.data.tables import open_table
 from rapidsrec.errors import InputError
 from rapidsrec.progress import Stages
@@ -43,7 +43,7 @@ class ItemFeatures:
 def _values(fields: Fields, at: int, name: str) -> np.ndarray:
     """A column of numbers, or of equally long lists of them, as a matrix."""
     column = fields.columns[at]
-    if not pa.types.is_nested(column.type):
+    if isinstance(column, Integers) or not pa.types.is_nested(column.type):
         return fields.numbers(at, name)[:, None].astype(np.float32)
     sizes = pc.fill_null(pc.list_value_length(column), 0).to_numpy()
     fields.refuse(sizes != sizes[0], at, name, f"is not {sizes[0]} long, as the first is")
@@ -79,7 +79,7 @@ def read_item_features(source: Any, header: bool | None, stages: Stages) -> Item
     stages.say(f"{table.source}: {table.assumptions()}; item is {shorten(names[key])}")
     keys, rows, lines = [], [], []
     for fields in table.batches(positions, names, exact=True):
-        keys.append(fields.ids(0, "item id"))
+        keys.append(fields.host_ids(0, "item id"))
         with np.errstate(over="ignore"):
             columns = [_values(fields, at, names[positions[at]]) for at in range(1, len(positions))]
         rows.append(np.hstack(columns))

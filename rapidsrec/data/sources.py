@@ -1,4 +1,4 @@
-"""A user's own data, from files or from memory, as columns of ids on the host."""
+"""A user's own data, from files or from memory, as columns of ids."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,7 +13,7 @@ from rapidsrec.data import course
 from rapidsrec.data.content import read_content
 from rapidsrec.data.fields import Fields
 from rapidsrec.data.header import ITEM, SOURCE, TARGET, TIME, USER, WEIGHT, Column, rows_above_lists
-from rapidsrec.data.ids import NO_IDS, joined
+from rapidsrec.data.ids import NO_IDS, Ids, Integers, distinct_ids, joined
 from rapidsrec.data.item_features import ItemFeatures, read_item_features
 from rapidsrec.data.tables import TextTable, open_table, read_columns
 from rapidsrec.errors import InputError
@@ -48,8 +48,8 @@ class Layout:
 @dataclass(frozen=True, eq=False)
 class Edges:
     source: Path | str  # what errors call them
-    starts: pa.Array = field(default_factory=lambda: NO_IDS.ids)
-    ends: pa.Array = field(default_factory=lambda: NO_IDS.ids)
+    starts: Ids = field(default_factory=lambda: NO_IDS.ids)
+    ends: Ids = field(default_factory=lambda: NO_IDS.ids)
     details: dict[str, np.ndarray] = field(default_factory=dict)  # "weight" and "time"
     # Ids that are known to exist, with or without edges.
     all_starts: pa.Array = field(default_factory=lambda: NO_IDS.ids)
@@ -95,7 +95,7 @@ def _from_adjacency(path: Path, header: bool | None, stages: Stages) -> Edges:
     users, starts, ends = [], [], []
     for rows in table.rows():
         row_of = pc.list_parent_indices(rows.fields).to_numpy()
-        ids = Fields(path, rows.lines[row_of], [rows.fields.flatten()]).ids(0, "id")
+        ids = Fields(path, rows.lines[row_of], [rows.fields.flatten()]).host_ids(0, "id")
         is_item = np.diff(row_of, prepend=-1) == 0
         users.append(ids.filter(~is_item))
         starts.append(users[-1].take(row_of[is_item]))
@@ -119,7 +119,7 @@ def _from_table(
     edges = Edges(table.source, starts, ends, details)
     if "weight" not in details:
         return edges
-    declared = replace(edges, all_starts=pc.unique(starts), all_ends=pc.unique(ends))
+    declared = replace(edges, all_starts=distinct_ids(starts), all_ends=distinct_ids(ends))
     return declared.where(details["weight"] > 0)
 
 
@@ -139,12 +139,13 @@ def _read_links(source: Any, label: str, header: bool | None, stages: Stages) ->
 
 def _from_course(folder: Path, stages: Stages) -> Sources:
     paths = course.find_files(folder, (course.TRAIN,))
-    edges = [
-        _numbered(paths[name], np.hstack(list(course.read_pairs(name, paths[name], stages))))
-        if name in paths
-        else Edges(name)
-        for name in (course.TRAIN, course.CITATIONS, course.COAUTHORS)
-    ]
+
+    def read(name: str) -> Edges:
+        ends = course.all_pairs(name, paths, stages).astype(np.int64)
+        starts, stops = (Integers(end, pa.int64()) for end in ends)
+        return Edges(paths.get(name, name), starts, stops)
+
+    edges = [read(name) for name in (course.TRAIN, course.CITATIONS, course.COAUTHORS)]
     path = paths.get(course.CONTENT)
     return Sources(
         edges[0], edges[1], edges[2], ItemFeatures(path, read_content(path)) if path else None
@@ -223,4 +224,4 @@ def read_ids(source: Any, column: Column, header: bool | None, stages: Stages) -
         if not len(listed):
             return NO_IDS.ids
     batches = read_columns(table, [column], stages.say)
-    return joined([fields.ids(0, f"{column.names[0]} id") for fields in batches])
+    return joined([fields.host_ids(0, f"{column.names[0]} id") for fields in batches])

@@ -14,11 +14,13 @@ from pyarrow import parquet
 from rapidsrec.data import text
 from rapidsrec.data.fields import Fields, shorten
 from rapidsrec.data.header import COMMENT, Column, Sample, find_columns, rows_above_ids
-from rapidsrec.engines.builtin import PARQUET_ROWS, Engine
+from rapidsrec.data.ids import TEXT, Integers
+from rapidsrec.engines.builtin import PARQUET_ROWS, Columns, Engine
 from rapidsrec.errors import InputError
 from rapidsrec.memory import free_host_bytes, require
 
 SAMPLE_ROWS = 1000
+POWERS_OF_TEN = 10 ** np.arange(1, 19)
 HELD_PER_BYTE = 3  # at the least, for the ids and the graph that is built from them
 _SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
@@ -77,7 +79,26 @@ class TextTable:
     def rows(self) -> Iterator[text.Rows]:
         return (text.split_rows(self.source, chunk, self.separator) for chunk in self._chunks)
 
-    def _regular(self, chunk: text.Chunk) -> list[pa.Array] | None:
+    def _integers(self, body: bytes, lines: int) -> list[Integers] | None:
+        """Columns of plain digits. An id such as `007` is not that, and must stay text."""
+        if body.translate(None, f"0123456789\n{self.separator}".encode()):
+            return None
+        columns, xp = (
+            self.engine.split_integers(body, self.separator, self.width),
+            self.engine.backend.xp,
+        )
+        if columns is None or len(columns[0]) != lines:
+            return None
+        # A leading zero, or a number that overflowed, leaves fewer digits than the text has.
+        powers = xp.asarray(POWERS_OF_TEN)
+        digits = sum(
+            xp.searchsorted(powers, column, side="right").sum() + lines for column in columns
+        )
+        if int(digits) != len(body) - lines * self.width:
+            return None
+        return [Integers(column, TEXT) for column in columns]
+
+    def _regular(self, chunk: text.Chunk) -> list[pa.Array] | list[Integers] | None:
         """The engine's reading of a chunk that has full rows and nothing to tidy."""
         body, width = chunk.text, self.width
         lines, marks = body.count(b"\n"), body.count(self.separator.encode())
@@ -85,6 +106,8 @@ class TextTable:
             return None
         if self.separator == " " and any(mark.encode() in body for mark in text.SEPARATORS):
             return None
+        if integers := self._integers(body, lines):
+            return integers
         columns = self.engine.split_text(body, self.separator, width)
         if columns is None or len(columns[0]) != lines or any(c.null_count for c in columns):
             return None
@@ -117,11 +140,18 @@ class TextTable:
                 yield Fields(self.source, rows.lines, columns)
 
 
+def _field_column(column: Any) -> pa.Array | Integers:
+    """From an Arrow array, or from integers on the device."""
+    if not isinstance(column, pa.Array):
+        return Integers(column.astype(np.int64, copy=False), pa.int64())
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 class ColumnTable:
     """A table whose columns have names and types. `parts` reads the columns that it is given."""
 
     def __init__(
-        self, source: Path | str, names: list[str], parts: Callable[[list[str]], Iterator[pa.Table]]
+        self, source: Path | str, names: list[str], parts: Callable[[list[str]], Iterator[Columns]]
     ) -> None:
         self.source, self.header, self.width, self._parts = source, tuple(names), len(names), parts
 
@@ -138,13 +168,10 @@ class ColumnTable:
         names, row = [self.header[at] for at in positions], 1
         try:
             for part in self._parts(names):
-                columns = [part[name].combine_chunks() for name in names]
-                columns = [
-                    c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns
-                ]
-                if len(part):
-                    yield Fields(self.source, np.arange(len(part)) + row, columns, "row")
-                row += len(part)
+                columns = [_field_column(part[name]) for name in names]
+                if count := len(columns[0]):
+                    yield Fields(self.source, np.arange(count) + row, columns, "row")
+                row += count
         except (pa.ArrowException, OSError) as error:
             raise InputError(self.source, f"the table cannot be read: {error}") from None
 
@@ -178,7 +205,15 @@ def to_arrow(values: Any) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _open_frame(frame: Any, label: str) -> ColumnTable:
+def _frame_column(values: Any, engine: Engine) -> Any:
+    """Integers of cuDF or CuPy stay on the GPU, if the job runs there."""
+    is_on_gpu = engine.backend.on_gpu and type(values).__module__.startswith(("cudf.", "cupy"))
+    if is_on_gpu and values.dtype.kind == "i" and not getattr(values, "has_nulls", False):
+        return engine.backend.xp.asarray(values)
+    return to_arrow(values)
+
+
+def _open_frame(frame: Any, label: str, engine: Engine) -> ColumnTable:
     if isinstance(frame, dict):
         columns = {str(name): values for name, values in frame.items()}
     elif hasattr(frame, "columns"):  # pandas, cuDF or Arrow
@@ -191,9 +226,12 @@ def _open_frame(frame: Any, label: str) -> ColumnTable:
             label, "expected a path, a data frame, a dict of columns or a list of pairs"
         )
 
-    def parts(names: list[str]) -> Iterator[pa.Table]:
-        table = pa.table({name: to_arrow(columns[name]) for name in names})
-        return (table[first : first + PARQUET_ROWS] for first in range(0, len(table), PARQUET_ROWS))
+    def parts(names: list[str]) -> Iterator[Columns]:
+        whole = {name: _frame_column(columns[name], engine) for name in names}
+        if len(lengths := {len(column) for column in whole.values()}) > 1:
+            raise InputError(label, f"the columns have different lengths: {sorted(lengths)}")
+        for first in range(0, lengths.pop(), PARQUET_ROWS):
+            yield {name: column[first : first + PARQUET_ROWS] for name, column in whole.items()}
 
     return ColumnTable(label, list(columns), parts)
 
@@ -209,7 +247,7 @@ def open_table(
 ) -> Table:
     """A table of any ids. `label` is what errors call a table that is in memory."""
     if not isinstance(source, str | Path):
-        return _open_frame(source, label)
+        return _open_frame(source, label, engine)
     path = Path(source)
     if {".parquet", ".pq"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return _open_parquet(path, engine)

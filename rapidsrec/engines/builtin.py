@@ -15,6 +15,7 @@ from pyarrow import csv, parquet
 from rapidsrec.backend import Array, Backend, to_host
 from rapidsrec.engines import array_estimators
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.paths import multiply_by_kernel
 from rapidsrec.ops.sampling import uniform_non_edges
 from rapidsrec.ops.walks import random_walks
 
@@ -38,8 +39,9 @@ class Engine:
     def credit(self, library: str) -> None:
         self.ran[library] = None
 
-    def split_text(self, text: bytes, separator: str, width: int) -> list[pa.Array] | None:
-        """Unquoted rows of `width` fields, as columns of text. A ragged row gives None or nulls."""
+    def _split(
+        self, text: bytes, separator: str, width: int, kind: pa.DataType
+    ) -> list[Any] | None:
         self.credit("Arrow")
         names = [str(column) for column in range(width)]
         try:
@@ -47,17 +49,28 @@ class Engine:
                 pa.BufferReader(text),
                 csv.ReadOptions(column_names=names),
                 csv.ParseOptions(delimiter=separator, quote_char=False),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                csv.ConvertOptions(column_types=dict.fromkeys(names, kind)),
             )
         except pa.ArrowInvalid:
             return None
         return [column.combine_chunks() for column in table.columns]
 
-    def read_parquet(self, source: Any, names: list[str]) -> Iterator[pa.Table]:
-        """These columns of a path or a buffer, a part at a time."""
+    def split_text(self, text: bytes, separator: str, width: int) -> list[pa.Array] | None:
+        """Unquoted rows of `width` fields, as columns of text. A ragged row gives None or nulls."""
+        return self._split(text, separator, width, pa.string())
+
+    def split_integers(self, text: bytes, separator: str, width: int) -> list[Array] | None:
+        """Rows of digits, as int64 columns on the device. None if a field is empty or missing."""
+        columns = self._split(text, separator, width, pa.int64())
+        if columns is None or any(column.null_count for column in columns):
+            return None
+        return [self.backend.xp.asarray(column.to_numpy()) for column in columns]
+
+    def read_parquet(self, source: Any, names: list[str]) -> Iterator[Columns]:
+        """These columns of a path or a buffer, a part at a time: Arrow's, or device integers."""
         for batch in parquet.ParquetFile(source).iter_batches(PARQUET_ROWS, columns=names):
             self.credit("Arrow")
-            yield pa.table(batch)
+            yield {name: batch[name] for name in names}
 
     def csv_rows(self, columns: Columns) -> bytes:
         """With no header. Text is quoted only if some of it needs that."""
@@ -118,15 +131,22 @@ class Engine:
         self.credit("rapidsrec")
         return uniform_non_edges(reads, count, seed)
 
-    def _estimators(self) -> Any:
+    def propagate(self, matrix: Csr, block: Array, spare: Callable[[], Array]) -> Array:
+        """One step of sparse propagation: an `ops.paths.Multiply`."""
+        self.credit("rapidsrec")
+        return multiply_by_kernel(matrix, block, spare)
+
+    @contextmanager
+    def _estimators(self) -> Iterator[Any]:
         """PCA, NearestNeighbors, LogisticRegression and roc_auc_score, as scikit-learn has them."""
         if self.backend.on_gpu:
             self.credit("CuPy")
-            return array_estimators
+            yield array_estimators
+            return
         from sklearn import decomposition, linear_model, metrics, neighbors
 
         self.credit("scikit-learn")
-        return SimpleNamespace(
+        yield SimpleNamespace(
             PCA=partial(decomposition.PCA, svd_solver="covariance_eigh"),
             NearestNeighbors=partial(neighbors.NearestNeighbors, algorithm="brute"),
             LogisticRegression=linear_model.LogisticRegression,
@@ -135,22 +155,36 @@ class Engine:
 
     def principal_axes(self, rows: Array, count: int) -> tuple[Array, Array]:
         """The `count` axes of most variance, as rows, and those variances."""
-        fitted = self._estimators().PCA(n_components=count).fit(rows)
-        return fitted.components_, fitted.explained_variance_
+        if rows.shape[1] == 1:  # which cuML refuses
+            return self.backend.xp.ones((1, 1), dtype=np.float32), rows.var(axis=0, ddof=1)
+        with self._estimators() as library:
+            fitted = library.PCA(n_components=count).fit(rows)
+            axes, xp = fitted.components_, self.backend.xp
+            # An axis has no sign of its own. Take scikit-learn's, so that the devices agree.
+            largest = axes[xp.arange(len(axes)), abs(axes).argmax(axis=1)]
+            return axes * xp.sign(largest)[:, None], fitted.explained_variance_
 
     def nearest(self, rows: Array) -> Callable[[Array, int], Array]:
         """A function from queries and a count to the positions of each one's nearest rows."""
-        fitted = self._estimators().NearestNeighbors().fit(rows)
-        return lambda queries, count: fitted.kneighbors(queries, count, return_distance=False)
+        with self._estimators() as library:
+            fitted = library.NearestNeighbors().fit(rows)
+
+        def search(queries: Array, count: int) -> Array:
+            with self._estimators():
+                return fitted.kneighbors(queries, count, return_distance=False)
+
+        return search
 
     def calibration(self, log_odds: Array, labels: Array) -> tuple[float, float]:
         """The slope and offset that best turn `log_odds` into the labels' (Platt, 1999)."""
-        regression = self._estimators().LogisticRegression(tol=1e-6)
-        fitted = regression.fit(log_odds.astype(np.float64)[:, None], labels.astype(np.int32))
-        return float(fitted.coef_.ravel()[0]), float(fitted.intercept_.ravel()[0])
+        with self._estimators() as library:
+            regression = library.LogisticRegression(tol=1e-6)
+            fitted = regression.fit(log_odds.astype(np.float64)[:, None], labels.astype(np.int32))
+            return float(fitted.coef_.ravel()[0]), float(fitted.intercept_.ravel()[0])
 
     def auc(self, labels: Array, scores: Array) -> float | None:
         """None without both classes."""
         if labels.all() or not labels.any():
             return None
-        return float(self._estimators().roc_auc_score(labels.astype(np.int32), scores))
+        with self._estimators() as library:
+            return float(library.roc_auc_score(labels.astype(np.int32), scores))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.engines.builtin import Engine
 from rapidsrec.progress import Stages
 from rapidsrec.settings import Settings, check_known
 
@@ -41,6 +42,8 @@ class Family:
     # The work that does not depend on the pairs, given the result of each lesson. The graph has
     # the nodes that were trained on, and may have more edges.
     prepare: Callable[[Any, list[Bundle], Graph], Any] = lambda config, learnt, graph: learnt
+    # What `prepare` returned, with the engine given its part of the work.
+    on_engine: Callable[[Any, Engine], Any] = lambda prepared, engine: prepared
     # Unit vectors of all nodes, from what `prepare` returned, in which to look for candidates.
     space: Callable[[Any], Array | None] = lambda prepared: None
     # About how many bytes the family holds for a graph with content of a given width.

@@ -43,10 +43,10 @@ def _active_reads(graph: Graph, active: Array) -> tuple[Array, Csr]:
 def solve(graph: Graph, config: Config, seed: int, stages: Stages) -> Bundle:
     import torch
 
-    from rapidsrec.ops.autograd import to_array, to_tensor
+    from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
 
     backend, active = graph.backend, stable_order(-graph.reads.degrees)[: config.users]
-    with stages.stage("EASE", len(active), "users"):
+    with stages.stage("EASE", len(active), "users"), sharing_stream(backend):
         weighted, size = _active_reads(graph, active)[1].normalised(0, 0.5), len(active) + 1
         gram, rows = backend.table(size, size), backend.xp.arange(size, dtype=np.int32)
         add_product(weighted, weighted.T, rows, gram)

@@ -7,11 +7,14 @@ import numpy as np
 from rapidsrec.backend import Array
 from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.engines.builtin import Engine
 from rapidsrec.features import Advance, Columns
 from rapidsrec.features._paths import PathSettings, Products, products
 from rapidsrec.ops.arrays import ratio
-from rapidsrec.ops.paths import Chain
+from rapidsrec.ops.paths import Chain, ExactProducts
 from rapidsrec.settings import within
+
+Prepared = tuple[list[str], Products]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +23,7 @@ class Config(PathSettings):
     undirected_hops: int = within(0, 8, default=4)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> tuple[list[str], Products]:
+def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
     reads, coauthors = graph.reads.row_normalised(), graph.coauthors.row_normalised()
     directions = {
         "forward": (graph.citations.row_normalised(), config.directed_hops),
@@ -35,9 +38,12 @@ def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> tuple[list[st
     return list(chains), products(list(chains.values()), graph, config)
 
 
-def columns(
-    prepared: tuple[list[str], Products], graph: Graph, pairs: Pairs, advance: Advance
-) -> Columns:
+def on_engine(prepared: Prepared, engine: Engine) -> Prepared:
+    names, found = prepared
+    return names, found.using(engine.propagate) if isinstance(found, ExactProducts) else found
+
+
+def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     scores = prepared[1].read(pairs.users, pairs.items, advance)
     links = (graph.reads.T, graph.citations, graph.citations.T)
     degrees: Array = sum(matrix.degrees[pairs.items] for matrix in links)

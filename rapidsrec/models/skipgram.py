@@ -13,7 +13,7 @@ from rapidsrec.ops.arrays import derive_seed
 from rapidsrec.ops.tables import padded_width
 from rapidsrec.settings import MAX_DIM, Settings, within
 from rapidsrec_kernels import MAX_WINDOW
-from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, fill_uniform, plan_windows
+from rapidsrec_kernels.portable.sampling import PLAN_SLOTS, TARGETS, fill_uniform, plan_windows
 
 FINAL_RATE = 1e-4
 NOISE_EXPONENT = 0.75
@@ -37,6 +37,13 @@ def noise_table(counts: Array) -> Array:
     return xp.searchsorted(mass, marks).astype(np.int32)
 
 
+def row_use(counts: Array) -> Array:
+    """The chance that each node is a step's context, and that it is among the step's targets."""
+    xp, noise = backend_of(counts).xp, counts.astype(np.float64) ** NOISE_EXPONENT
+    share = counts / counts.sum()
+    return xp.stack([share, share + (TARGETS - 1) * noise / noise.sum()]).astype(np.float32)
+
+
 def train_skipgram(
     walks: Array,
     nodes: int,
@@ -52,7 +59,7 @@ def train_skipgram(
     counts = xp.zeros(nodes + 1, dtype=np.int64)
     for part in passes:
         counts += xp.bincount(part.ravel() + 1, minlength=nodes + 1)
-    noise = noise_table(counts[1:])
+    noise, use = noise_table(counts[1:]), row_use(counts[1:])
 
     tables = backend.table(2, nodes, padded_width(settings.dim))
     backend.launch(fill_uniform, nodes, settings.dim, 1 / settings.dim, seed, tables[:1])
@@ -62,7 +69,7 @@ def train_skipgram(
     for turn, part in enumerate(passes * settings.epochs):
         draws = derive_seed(seed, nodes + turn)
         backend.launch(plan_windows, part.size, part, noise, settings.window, draws, plan)
-        backend.kernels.skipgram_pass(part, plan, tables[0], tables[1], rate, decay)
+        backend.kernels.skipgram_pass(part, plan, tables[0], tables[1], use, rate, decay)
         backend.synchronize()  # so that progress shows work done, not work queued
         rate -= decay * len(part)
         advance(part.size)

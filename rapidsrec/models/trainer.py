@@ -12,7 +12,7 @@ from rapidsrec.data.graph import Graph
 from rapidsrec.models.adam import Adam
 from rapidsrec.models.factors import FactorSettings
 from rapidsrec.ops.arrays import derive_seed, ratio
-from rapidsrec.ops.autograd import PairDots, to_array
+from rapidsrec.ops.autograd import PairDots, sharing_stream, to_array
 from rapidsrec.ops.sampling import ranking_batch
 from rapidsrec.ops.tables import untiled
 from rapidsrec.progress import Stages
@@ -95,7 +95,8 @@ def train(
 ) -> Bundle:
     """The vectors of users, then items, and each step's loss. `build` takes a seed."""
     seed, losses = derive_seed(seed, settings.seed), []
-    with stages.stage(name, settings.schedule(graph.reads.nnz)[0], "steps") as advance:
+    steps = settings.schedule(graph.reads.nnz)[0]
+    with stages.stage(name, steps, "steps") as advance, sharing_stream(graph.backend):
         trainer = Trainer(build(seed), graph, settings, seed)
         for number in range(trainer.steps):
             losses.append(trainer.step(number))

@@ -1,5 +1,7 @@
 """The table products as differentiable PyTorch functions. Arrays cross by DLPack, uncopied."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -7,6 +9,23 @@ import torch
 from rapidsrec.backend import Array, Backend, backend_of
 from rapidsrec.ops import tables
 from rapidsrec.ops.csr import Csr
+
+
+@contextmanager
+def sharing_stream(backend: Backend) -> Iterator[None]:
+    """Put PyTorch's work on CuPy's current stream, so that neither pool reuses memory too soon.
+
+    Backward passes stay on this thread, since each thread has a current stream of its own.
+    """
+    if not backend.on_gpu:
+        yield
+        return
+    address, device = backend.xp.cuda.get_current_stream().ptr, backend.xp.cuda.Device().id
+    stream = (
+        torch.cuda.ExternalStream(address, device) if address else torch.cuda.default_stream(device)
+    )
+    with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
+        yield
 
 
 def to_tensor(array: Array) -> torch.Tensor:

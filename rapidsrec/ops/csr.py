@@ -91,6 +91,15 @@ class Csr(Rebuildable):
         return self.indptr[1:] - self.indptr[:-1]
 
     @cached_property
+    def longest_row(self) -> int:
+        return int(self.degrees.max())
+
+    @cached_property
+    def largest_value(self) -> float:
+        """In magnitude."""
+        return float(abs(self.data).max()) if self.nnz else 0.0
+
+    @cached_property
     def rows(self) -> Array:
         """The row of each entry."""
         return owners(self.indptr).astype(np.int32, copy=False)
@@ -122,7 +131,7 @@ class Csr(Rebuildable):
 
     def thinned(self, most: int) -> "Csr":
         """About `most` entries of each longer row. Such rows tend to keep the same columns."""
-        if int(self.degrees.max()) <= most:
+        if self.longest_row <= most:
             return self
         luck = draw(1, self.indices.astype(np.int64)) / RANGE
         return self.where(luck * self.degrees[self.rows] < most)

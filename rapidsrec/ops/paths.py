@@ -6,25 +6,31 @@ is never called. The time is in proportion to users times edges.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
 
 import numpy as np
 
 from rapidsrec.backend import Array, to_host
-from rapidsrec.memory import block_bytes
 from rapidsrec.ops.arrays import offsets_of, owners, runs
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.two_hop import add_product
 from rapidsrec_kernels.portable.pairs import product_cells
 
-GPU_BLOCK_BYTES = 256 << 20
 # On a CPU, up to this many users go through one at a time.
 FEW_USERS = 6
-# Following one path costs as much as this many cells of a dense step.
+# On a CPU, following one path costs as much as this many cells of a dense step.
 CELLS_PER_PATH = 16
 
 Chain = tuple[Csr, ...]
 Advance = Callable[[int], object]
+# `matrix @ block`. It may put that in the memory that its last argument gives.
+Multiply = Callable[[Csr, Array, Callable[[], Array]], Array]
+
+
+def multiply_by_kernel(matrix: Csr, block: Array, spare: Callable[[], Array]) -> Array:
+    out = spare()
+    matrix.backend.kernels.spmm(matrix.indptr, matrix.indices, matrix.data, block, None, 1.0, out)
+    return out
 
 
 def cells_of_product(matrix: Csr, dense: Array, rows: Array, columns: Array) -> Array:
@@ -42,34 +48,24 @@ class ExactProducts:
 
     def __init__(self, chains: Sequence[Chain]) -> None:
         self.chains, self.backend = chains, chains[0][0].backend
+        self._multiply: Multiply = multiply_by_kernel
         self._continued = {chain[:length] for chain in chains for length in range(len(chain))}
         self._scattered = {chain[:2] for chain in chains if self._has_few_paths(*chain[:2])}
-        self._on_gpu: dict[Csr, Any] = {}
+
+    def using(self, multiply: Multiply) -> "ExactProducts":
+        """The same chains, stepped by another library."""
+        other = copy(self)
+        other._multiply = multiply
+        return other
 
     def _has_few_paths(self, first: Csr, second: Csr) -> bool:
-        if self.backend.sparse:
+        if self.backend.on_gpu:
             return False
         paths = int(second.degrees[first.indices].sum(dtype=np.int64))
         return paths * CELLS_PER_PATH < first.shape[0] * second.nnz
 
     def _width(self, users: int) -> int:
-        if self.backend.sparse is None:
-            return self.backend.kernels.TILE_WIDTH if users > FEW_USERS else 1
-        tallest = max(matrix.shape[1] for chain in self.chains for matrix in chain)
-        return max(min(block_bytes(self.backend, GPU_BLOCK_BYTES) // (4 * tallest), users), 1)
-
-    def _step(self, block: Array, matrix: Csr, out: Callable[[], Array]) -> Array:
-        pull = matrix.T
-        if self.backend.sparse is None:
-            stepped = out()
-            self.backend.kernels.spmm(
-                pull.indptr, pull.indices, pull.data, block, None, 1.0, stepped
-            )
-            return stepped
-        if matrix not in self._on_gpu:
-            parts = (pull.data, pull.indices, pull.indptr)
-            self._on_gpu[matrix] = self.backend.sparse.csr_matrix(parts, shape=pull.shape)
-        return self._on_gpu[matrix] @ block
+        return self.backend.kernels.TILE_WIDTH if users > FEW_USERS or self.backend.on_gpu else 1
 
     def _block(self, chain: Chain, users: Array, blocks: "_Blocks") -> Array:
         """The product's rows for `users`."""
@@ -77,7 +73,7 @@ class ExactProducts:
             return blocks.held[chain]
         if len(chain) > 1 and chain not in self._scattered:
             before = self._block(chain[:-1], users, blocks)
-            block = self._step(before, chain[-1], lambda: blocks.spare(chain))
+            block = self._multiply(chain[-1].T, before, lambda: blocks.spare(chain))
         else:
             block = blocks.spare(chain)
             block.fill(0)

@@ -13,11 +13,11 @@ from rapidsrec.memory import block_bytes
 from rapidsrec.ops.arrays import offsets_of, ratio, runs, spans
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.paths import Advance, Chain
-from rapidsrec.ops.two_hop import lane_scratch
+from rapidsrec.ops.two_hop import team_scratch
 from rapidsrec_kernels.portable import pushes as bodies
 
 # For the vectors of one block of users. A GPU needs many users in flight.
-VECTOR_BYTES = {"cpu": 64 << 20, "cuda": 1 << 30}
+VECTOR_BYTES = {"cpu": 64 << 20, "cuda": 2 << 30}
 # A vector's room, in budgets: the edges that are pushed can exceed their expected number.
 ROOM = 3
 
@@ -53,7 +53,7 @@ class SampledProducts:
         offsets = offsets_of(ROOM * budgets)
         cells = block_bytes(backend, VECTOR_BYTES[backend.name]) // 8
         room = min(cells + ROOM * int(budgets.max()), int(offsets[-1]))
-        scratch = lane_scratch(backend, len(users), max(m.shape[1] for m in self._row_shapes))
+        scratch = team_scratch(backend, len(users), max(m.shape[1] for m in self._row_shapes))
         buffers = [
             _Vectors(
                 xp.empty(len(users), dtype=np.int64),

@@ -7,16 +7,24 @@ from rapidsrec.ops.arrays import places_in_runs, stable_order
 from rapidsrec_kernels.portable.pairs import mean_ranks
 
 
+def _sort_keys(scores: Array) -> Array:
+    """Integers that order as the float32 scores do, with -0.0 equal to 0.0.
+
+    No float arithmetic is used, since CuPy's takes every number below 1e-38 for zero.
+    """
+    bits = scores.view(np.int32)
+    sign = bits >> 31
+    return (bits ^ (sign & 0x7FFFFFFF)) - sign
+
+
 def score_order(scores: Array) -> Array:
     """A stable ascending argsort of float32 scores."""
-    bits = (scores + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
-    # Flip a negative float's magnitude bits, and floats order as integers do.
-    return stable_order(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+    return stable_order(_sort_keys(scores))
 
 
 def best_first(scores: Array, groups: Array) -> tuple[Array, Array]:
     """An order by group and then falling score, ties as given, and each one's place from 0."""
-    order = score_order(-scores)
+    order = stable_order(-_sort_keys(scores))
     order = order[stable_order(groups[order])]
     return order, places_in_runs(groups[order])
 

@@ -10,8 +10,8 @@ import numpy as np
 from rapidsrec.backend import Array
 from rapidsrec.ops.arrays import runs
 from rapidsrec.ops.paths import Advance, Chain
-from rapidsrec.ops.two_hop import CELLS_PER_PATH, lane_scratch
-from rapidsrec_kernels.portable.two_hop import short_chain
+from rapidsrec.ops.two_hop import CELLS_PER_PATH, team_scratch
+from rapidsrec_kernels.cpu.short_chain import short_chain
 
 # On average. With more, dense blocks or sampling are quicker.
 PATHS_PER_USER = 60_000
@@ -54,7 +54,7 @@ class ShortProducts:
                 *(matrix.T for matrix in chain[3:]),
                 *chain[:1] * (5 - len(chain)),
             ]
-            scratch = [lane_scratch(backend, len(distinct), chain[1].shape[1]) for _ in range(2)]
+            scratch = [team_scratch(backend, len(distinct), chain[1].shape[1]) for _ in range(2)]
             cells = backend.xp.empty((len(chain) - 1, len(users)), dtype=np.float32)
             arrays = [part for matrix in matrices for part in matrix.unsigned]
             partners = items.view(np.uint32)

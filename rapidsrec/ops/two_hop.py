@@ -6,26 +6,48 @@ from rapidsrec.backend import Array, Backend
 from rapidsrec.memory import block_bytes
 from rapidsrec.ops.arrays import runs
 from rapidsrec.ops.csr import Csr
-from rapidsrec_kernels.cpu.launch import RANGES_PER_THREAD, THREADS
 from rapidsrec_kernels.portable import two_hop as bodies
+from rapidsrec_kernels.portable.team import scale_for
 
-GPU_SCRATCH_BYTES = 2 << 30
+SCRATCH_BYTES = 4 << 30
 # A CPU zeroes this many adjacent cells in the time that it takes to retrace one path.
 CELLS_PER_PATH = 24
+# In one launch. Short launches even out a GPU's teams, and keep within a display's watchdog.
+ANCHORS_PER_TEAM = {"cpu": 1 << 31, "cuda": 128}
 
 
-def lane_scratch(backend: Backend, most_lanes: int, width: int) -> Array:
-    """A row of zeros for each lane that works at once."""
-    lanes = THREADS * RANGES_PER_THREAD
-    if backend.on_gpu:
-        lanes = max(block_bytes(backend, GPU_SCRATCH_BYTES) // (4 * width), 1)
-    return backend.xp.zeros((min(lanes, most_lanes), width), dtype=np.float32)
+def team_scratch(backend: Backend, most_teams: int, width: int) -> Array:
+    """A row of zeroed sums for each team that works at once."""
+    kind, teams = np.dtype(backend.kernels.SUM_TYPE), min(backend.kernels.TEAMS, most_teams)
+    row_bytes = kind.itemsize * width
+    teams = min(
+        teams, max(block_bytes(backend, min(teams * row_bytes, SCRATCH_BYTES)) // row_bytes, 1)
+    )
+    return backend.xp.zeros((teams, width), dtype=kind)
+
+
+def _cell_bound(first: Csr, second: Csr) -> float:
+    """No cell of `first @ second` is larger."""
+    return first.longest_row * first.largest_value * second.largest_value
 
 
 def add_product(first: Csr, second: Csr, rows: Array, out: Array) -> None:
-    """Add `first[rows] @ second` to the dense `out`."""
-    matrices = *first.unsigned, *second.unsigned
-    first.backend.launch(bodies.dense_product, len(rows), *matrices, rows, out, grain=16)
+    """Add `first[rows] @ second` to the dense float32 `out`."""
+    backend, bound = first.backend, _cell_bound(first, second)
+
+    def add(part: Array, sums: Array) -> None:
+        matrices = *first.unsigned, *second.unsigned
+        backend.launch(bodies.dense_product, len(part), *matrices, part, bound, sums, grain=16)
+
+    if out.dtype == backend.kernels.SUM_TYPE:
+        add(rows, out)
+        return
+    scratch = team_scratch(backend, len(rows), out.shape[1])
+    for start in range(0, len(rows), max(len(scratch), 1)):
+        part = rows[start : start + len(scratch)]
+        add(part, sums := scratch[: len(part)])
+        out[start : start + len(part)] += sums.astype(np.float32) / scale_for(bound)
+        sums.fill(0)
 
 
 def path_statistics(
@@ -34,20 +56,24 @@ def path_statistics(
     """Statistics of `(first @ second)[anchor] * members[partner]`. `anchors` is sorted."""
     backend, far = first.backend, second.shape[1]
     distinct, offsets = runs(anchors)
-    scratch = lane_scratch(backend, len(distinct), far)
+    scratch = team_scratch(backend, len(distinct), far)
     out = backend.xp.empty((len(bodies.STATISTICS), len(anchors)), dtype=np.float32)
-    backend.launch(
-        bodies.path_statistics,
-        len(scratch),
-        *first.unsigned,
-        *second.unsigned,
-        *members.unsigned,
-        distinct,
-        offsets,
-        partners,
-        far if backend.on_gpu else far // CELLS_PER_PATH,
-        scratch,
-        out,
-        grain=1,
-    )
+    launches = -(-len(distinct) // (max(len(scratch), 1) * ANCHORS_PER_TEAM[backend.name]))
+    for number in range(launches):
+        low, high = (len(distinct) * cut // launches for cut in (number, number + 1))
+        backend.launch(
+            bodies.path_statistics,
+            len(scratch),
+            *first.unsigned,
+            *second.unsigned,
+            *members.unsigned,
+            distinct[low:high],
+            offsets[low:],
+            partners,
+            _cell_bound(first, second),
+            far // CELLS_PER_PATH,
+            scratch,
+            out,
+            grain=1,
+        )
     return {name: out[index] for index, name in enumerate(bodies.STATISTICS)}

@@ -90,7 +90,7 @@ def predict_course(
     def partition(index: int) -> Scored:
         ids, found = course.candidates[index], scores[index]
         degrees = graph.reads.degrees[course.nodes(ids)[0]]
-        return Scored(found, found == 1, degrees, graph.backend.xp.asarray(id_keys(*ids)))
+        return Scored(found, found == 1, degrees, id_keys(*ids))
 
     with runtime.stages.stage("decide", course.candidate_count, "rows"):
         parts = on_demand(len(scores), partition)

@@ -37,7 +37,7 @@ def _write_scores(path: Path, course: Course, result: Predictions, engine: Engin
     first = 0
     with engine.parquet_writer(path) as write:
         for ids, scores in zip(course.candidates, result.scores, strict=True):
-            index = np.arange(first, first := first + len(scores))
+            index = engine.backend.xp.arange(first, first := first + len(scores))
             users, items = ids.astype(np.int64)
             columns = {"Index": index, "user": users, "item": items, "score": scores}
             if result.share is not None:
@@ -49,7 +49,7 @@ def _write_held_out(path: Path, course: Course, result: Predictions) -> None:
     """What `decide` needs besides the scores."""
     rows, spare = result.training.validation_rows(), course.graph.user_count - 1
     users = {
-        "user_ids": np.flatnonzero(course.user_of != spare),
+        "user_ids": course.graph.backend.xp.flatnonzero(course.user_of != spare),
         "degrees": course.graph.reads.degrees[:-1],
     }
     write_bundle(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rapidsrec.backend import Array, backend_of
+from rapidsrec.backend import Array, backend_of, to_host
 from rapidsrec.data.header import Column, rows_above_numbers
 from rapidsrec.data.tables import TextTable, read_columns
 from rapidsrec.engines.builtin import Engine
@@ -41,10 +41,12 @@ def read_flags(path: Path, name: str, engine: Engine) -> np.ndarray:
     table = TextTable(path, engine, rows_above_numbers)
     wanted = [Column(("index",)), Column((name, "predicted"))][table.width == 1 :]
     batches = list(read_columns(table, wanted, lambda message: None, extra=False))
-    flags = np.concatenate([fields.whole_numbers(-1, name, 1) for fields in batches]).astype(bool)
+    flags = np.concatenate(
+        [to_host(fields.whole_numbers(-1, name, 1)) for fields in batches]
+    ).astype(bool)
     if len(wanted) == 1:
         return flags
-    indices = [fields.whole_numbers(0, "index", len(flags) - 1) for fields in batches]
+    indices = [to_host(fields.whole_numbers(0, "index", len(flags) - 1)) for fields in batches]
     row_of, first = np.empty(len(flags), dtype=np.int64), 0
     row_of[np.concatenate(indices)] = np.arange(len(flags))
     for fields, index in zip(batches, indices, strict=True):

@@ -68,7 +68,7 @@ class Model:
         fitted, stages, wanted = self._fitted, self._stages, layout.columns()
         table = open_table(pairs, "pairs", stages.engine, layout.header, wanted, np.inf)
         for fields in stages.reading(read_columns(table, wanted, stages.say), len):
-            users, items = fields.ids(0, "user id"), fields.ids(1, "item id")
+            users, items = fields.host_ids(0, "user id"), fields.host_ids(1, "item id")
             nodes = fitted.data.users.nodes(users), fitted.data.items.nodes(items)
             ends = [stages.backend.xp.asarray(side) for side in nodes]
             scores = to_host(

@@ -54,7 +54,8 @@ class Features(Rebuildable):
         columns = {}
         for name in self.configs:
             with stages.stage(f"{name} features", len(pairs), "pairs") as advance:
-                found = family(name).columns(self.prepared(name), self.graph, pairs, advance)
+                prepared = family(name).on_engine(self.prepared(name), stages.engine)
+                found = family(name).columns(prepared, self.graph, pairs, advance)
                 for label, column in found:
                     columns[f"{name}.{label}"] = column.astype(np.float32, copy=False)
         return FeatureMatrix(columns)

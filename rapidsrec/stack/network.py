@@ -10,7 +10,7 @@ from rapidsrec.backend import Array, Backend, backend_of
 from rapidsrec.bundle import Bundle
 from rapidsrec.models.adam import Adam
 from rapidsrec.ops.arrays import derive_seed, random_words
-from rapidsrec.ops.autograd import to_array, to_tensor
+from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
 
 BATCH = 1024
 EPOCHS = 8
@@ -19,6 +19,10 @@ PEAK_RATE = 6e-3
 WARM_UP = 0.3
 WEIGHT_DECAY = 0.1
 SAMPLED_ROWS = 50_000
+# A GPU spends a step on launching, not on computing. It joins up to this many batches into one,
+# as long as that leaves it AMPLE_STEPS.
+JOINED_BATCHES = {"cpu": 1, "cuda": 5}
+AMPLE_STEPS = 500
 
 
 class Network(nn.Module):
@@ -62,24 +66,34 @@ def train_network(
     rows: Array, labels: Array, steps: int, seed: int, advance: Callable[[int], object]
 ) -> Bundle:
     """Weights that give log-odds for equally many true and false pairs."""
-    backend, inputs, targets = backend_of(rows), to_tensor(rows), to_tensor(labels).float()
-    network = Network(rows.shape[1], seed).to(inputs.device)
-    network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
-    optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
-    loss = nn.BCEWithLogitsLoss(pos_weight=1 / targets.mean() - 1)
-    draws = random_words(backend, steps * BATCH, derive_seed(seed, 0)) % len(rows)
-    for number, batch in enumerate(to_tensor(draws).view(steps, BATCH)):
-        loss(network(inputs[batch]), targets[batch]).backward()
-        optimizer.step(*_one_cycle((number + 0.5) / steps))
-        advance(1)
-    return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
+    backend = backend_of(rows)
+    joined = min(max(steps // AMPLE_STEPS, 1), JOINED_BATCHES[backend.name])
+    steps, size = steps // joined, BATCH * joined
+    draws = random_words(backend, steps * size, derive_seed(seed, 0)) % len(rows)
+    with sharing_stream(backend):
+        inputs, targets = to_tensor(rows), to_tensor(labels).float()
+        network = Network(rows.shape[1], seed).to(inputs.device)
+        network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
+        optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
+        loss = nn.BCEWithLogitsLoss(pos_weight=1 / targets.mean() - 1)
+        for number, batch in enumerate(to_tensor(draws).view(steps, size)):
+            loss(network(inputs[batch]), targets[batch]).backward()
+            rate, momentum = _one_cycle((number + 0.5) / steps)
+            optimizer.step(rate * joined**0.5, momentum)
+            advance(joined)
+        return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
 
 
 def load_network(weights: Bundle, backend: Backend) -> Callable[[Array], Array]:
     """A function from rows to float32 log-odds."""
     network = Network(len(weights["knee"]))
-    network.load_state_dict(
-        {name: to_tensor(array) for name, array in weights.items()}, assign=True
-    )
-    network.double().requires_grad_(False)  # so that no score depends on its batch's rounding
-    return lambda rows: to_array(network(to_tensor(rows).double()).float(), backend)
+    with sharing_stream(backend):
+        tensors = {name: to_tensor(array) for name, array in weights.items()}
+        network.load_state_dict(tensors, assign=True)
+        network.double().requires_grad_(False)  # so that no score depends on its batch's rounding
+
+    def log_odds(rows: Array) -> Array:
+        with sharing_stream(backend):
+            return to_array(network(to_tensor(rows).double()).float(), backend)
+
+    return log_odds

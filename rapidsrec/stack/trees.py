@@ -16,6 +16,9 @@ from rapidsrec.settings import Settings, within
 
 Advance = Callable[[int], object]
 
+# Each evaluation makes the host wait for a GPU.
+TREES_PER_EVALUATION = {"cpu": 1, "cuda": 10}
+
 
 class Labelled(NamedTuple):
     rows: Array
@@ -52,14 +55,28 @@ class TreeSettings(Settings):
         return parameters | {"seed": seed % 2**31}
 
 
-class _Progress(xgboost.callback.TrainingCallback):
-    def __init__(self, advance: Advance) -> None:
+class _Watcher(xgboost.callback.TrainingCallback):
+    """Draws the curve on some rows. Given a `patience`, it stops the trees at the curve's best."""
+
+    def __init__(
+        self, rows: Any, every: int, settings: TreeSettings, patience: float, advance: Advance
+    ) -> None:
         super().__init__()
-        self.advance = advance
+        self.rows, self.every, self.patience, self.advance = rows, every, patience, advance
+        self.most_trees, self.sign = settings.trees, -1 if settings.objective == "ranking" else 1
+        self.curve: list[float] = []  # a value per tree
+        self.best_trees = 0
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         self.advance(1)
-        return False
+        trees = epoch + 1
+        if trees % self.every and trees < self.most_trees:
+            return False
+        value = float(model.eval(self.rows).rpartition(":")[2])
+        if not self.curve or self.sign * value < self.sign * self.curve[self.best_trees - 1]:
+            self.best_trees = trees
+        self.curve += [value] * (trees - len(self.curve))
+        return trees - self.best_trees >= self.patience
 
 
 def _check_device(booster: xgboost.Booster, device: str) -> None:
@@ -110,22 +127,15 @@ class XGBoostTrees:
                 part.rows, labels, ref=ref, max_bin=settings.max_bin, **groups
             )
 
-        data, log = matrix(seen), dict[str, Any]()
-        callbacks: list[xgboost.callback.TrainingCallback] = [_Progress(advance)]
-        if watched is not None:
-            stop = xgboost.callback.EarlyStopping(rounds=settings.patience, save_best=True)
-            callbacks.append(stop)
-        booster = xgboost.train(
-            parameters,
-            data,
-            settings.trees,
-            evals=[(data if watched is None else matrix(watched, data), "watched")],
-            evals_result=log,
-            callbacks=callbacks,
-            verbose_eval=False,
-        )
+        data, every = matrix(seen), min(TREES_PER_EVALUATION[device], settings.patience)
+        if watched is None:
+            watcher = _Watcher(data, every, settings, np.inf, advance)
+        else:
+            watcher = _Watcher(matrix(watched, data), every, settings, settings.patience, advance)
+        booster = xgboost.train(parameters, data, settings.trees, callbacks=[watcher])
         _check_device(booster, device)
-        return bytes(booster.save_raw("ubj")), next(iter(log["watched"].values()))
+        kept = booster if watched is None else booster[: watcher.best_trees]
+        return bytes(kept.save_raw("ubj")), watcher.curve
 
     def __init__(self, model: bytes, backend: Backend) -> None:
         self.booster = xgboost.Booster({"device": backend.name}, model_file=bytearray(model))
