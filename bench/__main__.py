@@ -105,7 +105,7 @@ def main() -> int:
             for result in part(bench):
                 print(result, flush=True)
                 results.append(result)
-            stages.backend.release_memory()
+            stages.backend.release_memory(all_of_it=True)
             write_results(path, about | {"versions": installed_versions()}, results)
     summary, status = verdict(results, options.check)
     print(f"\n{summary}\nwrote {path} and {path.with_suffix('.svg').name}")

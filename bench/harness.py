@@ -159,7 +159,9 @@ class Bench:
         repeats: int = 3,
     ) -> Timing:
         """`moved` counts the bytes that the stage reads and writes, in a cache or not."""
-        limits, meter = self.limits, Stages(self.backend, quiet=True)
+        limits = self.limits
+        self.backend.release_memory(all_of_it=True)  # or the pools would hide part of the peak
+        meter = Stages(self.backend, quiet=True)
         with meter.stage(name, amount, unit):
             first, *times = self.seconds(work, repeats)
         median, record = statistics.median(times), meter.records[name]

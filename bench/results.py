@@ -47,7 +47,7 @@ class Row:
         target = "".join(f"  {sign} {bound:g}" for sign, bound in bounds if bound is not None)
         words = ("right", "WRONG") if self.is_result else ("met", "NOT MET")
         verdict = f"  {words[self.missed]}" if target else ""
-        return f"  {self.name:<76}{self.value:>10.5g}{target}{verdict}"
+        return f"  {self.name:<75} {self.value:>10.5g}{target}{verdict}"
 
 
 @dataclass(frozen=True)

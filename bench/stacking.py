@@ -96,7 +96,7 @@ def stacking(bench: Bench) -> Results:
     peer = partial(_pandas_ranks, to_host(scores), to_host(pairs.users))
     yield from bench.against(ranked, {"pandas": count / bench.median_seconds(peer)}, 2)
     found_ranks = np.array(list(map(to_host, ranks(scores, pairs.users))))
-    yield Row.difference("ranks", found_ranks, peer(), 1)
+    yield Row.difference("ranks", found_ranks, peer(), 1 + count / 2**23)  # they are float32
     write = partial(
         write_submission,
         bench.scratch / "submission.csv",

@@ -73,8 +73,8 @@ def walks(bench: Bench) -> Results:
         peer = installed("fastnode2vec") and partial(_fastnode2vec(graph, **kind), starts)
         rate = steps / bench.median_seconds(peer) if peer else None
         yield from bench.against(ours, {"fastnode2vec": rate}, bench.on_cpu(3))
-        title, share = f"{ours.name}, share of steps straight back", _returns(walk())
-        yield Row(title, share)
+        title, share = f"{ours.name}, steps straight back", _returns(walk())
+        yield Row(f"{title}: share", share)
         # Six standard errors of a share, were the steps of a walk to count as one.
         allowed = 6 * (2 * share / len(starts)) ** 0.5
         yield Row.difference(title, share, _returns(peer()) if peer else None, allowed)

@@ -1,10 +1,10 @@
 # The CUDA libraries come as wheels, pinned in requirements.lock; the base adds the driver's hooks.
 FROM nvidia/cuda:13.0.1-base-ubuntu24.04
 
-# Triton builds its launcher with a C compiler. Ubuntu keeps only each package's latest version.
+# Ubuntu keeps only each package's latest version.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends gcc libc6-dev libgomp1 python3-dev python3-venv \
+    && apt-get install --yes --no-install-recommends libgomp1 python3-venv \
     && rm -rf /var/lib/apt/lists/* \
     && python3 -m venv /opt/venv \
     && install -d -m 1777 /cache /out

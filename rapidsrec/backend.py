@@ -57,7 +57,7 @@ class Backend:
         if self.on_gpu:
             self.xp.cuda.get_current_stream().synchronize()
 
-    def release_memory(self) -> None:
+    def release_memory(self, *, all_of_it: bool = False) -> None:
         """Empty CuPy's and PyTorch's pools if they hold enough to starve XGBoost or each other.
 
         Freeing stalls the GPU, and so does allocating again, so a little is left to lie.
@@ -68,7 +68,7 @@ class Backend:
         idle = pool.free_bytes()
         if torch:
             idle += torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        if idle > min(IDLE_BYTES, IDLE_SHARE * self.xp.cuda.runtime.memGetInfo()[0]):
+        if all_of_it or idle > min(IDLE_BYTES, IDLE_SHARE * self.xp.cuda.runtime.memGetInfo()[0]):
             pool.free_all_blocks()
             if torch:
                 torch.cuda.empty_cache()

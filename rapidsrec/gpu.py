@@ -87,4 +87,4 @@ def why_unusable() -> str | None:
 
 
 if __name__ == "__main__" and (obstacles := survey()[1]):
-    sys.exit(f"rapidsrec: {'; '.join(obstacles)}.\nTo install for the CPU alone: make install GPU=")
+    sys.exit(f"rapidsrec: {'; '.join(obstacles)}.\nTo use the CPU, add GPU= as in: make run GPU=")

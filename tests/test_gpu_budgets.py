@@ -139,8 +139,7 @@ def test_a_failed_write_in_the_background_is_reported(cuda, tmp_path, monkeypatc
 
 def test_pools_are_emptied_only_when_they_hold_much(cuda, monkeypatch):
     pool = cuda.xp.get_default_memory_pool()
-    pool.free_all_blocks()
-    torch.cuda.empty_cache()
+    cuda.release_memory(all_of_it=True)
     monkeypatch.setattr(backend, "IDLE_BYTES", 64 << 20)
     for size, is_kept in ((1 << 20, True), (128 << 20, False)):
         pool.malloc(size)

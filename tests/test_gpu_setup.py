@@ -46,7 +46,7 @@ def test_make_looks_at_the_driver_and_card_before_it_installs(
     assert "rapidsrec/gpu.py" in planned[0] and "warm-up" in planned[-2]
     result = subprocess.run(planned[0], shell=True, cwd=ROOT, capture_output=True, text=True)
     assert bool(result.returncode) == bool(obstacle)
-    assert obstacle is None or (obstacle in result.stderr and "make install GPU=" in result.stderr)
+    assert obstacle is None or (obstacle in result.stderr and "make run GPU=" in result.stderr)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from torch_geometric.data import HeteroData
 from rapidsrec import RapidsrecError
 from rapidsrec.data import text
 from rapidsrec.data.dataset import build_dataset
+from rapidsrec.data.edges import read_edges
 from rapidsrec.data.header import USER
 from rapidsrec.data.sources import Layout, read_ids, read_sources
 from rapidsrec.progress import Stages
@@ -264,3 +265,17 @@ def test_side_information_that_does_not_fit(load, side, message):
 def test_a_list_of_ids(cpu, tmp_path, content):
     (tmp_path / "users").write_text(content)
     assert read_ids(tmp_path / "users", USER, None, Stages(cpu)).to_pylist() == ["Ann Lee", "Bo"]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["0", "10", "999999999999999999", "9223372036854775807"],
+        ["7", "007", "00", "0"],
+        ["1", "9223372036854775808", "18446744073709551617", "100000000000000000000"],
+    ],
+)
+def test_ids_of_digits_come_back_exactly_as_written(backend, tmp_path, ids):
+    (path := tmp_path / "edges.txt").write_text("".join(f"{each} 5\n" for each in ids))
+    edges = read_edges(path, Stages(backend, quiet=True), directed=True)
+    assert edges.ids.to_pylist() == sorted([*ids, "5"]) and edges.graph.nnz == len(ids)

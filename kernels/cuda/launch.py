@@ -14,6 +14,9 @@ from ..gpu_sizes import BLOCK_THREADS, TEAM_SIZE, WARP
 from ..portable import team
 from . import binaries
 
+# Triton appends these to a kernel's parameters. Ours use none of them.
+SCRATCH_POINTERS = 2
+
 # An array's element type, dimensions and whether it is contiguous, or a number's type.
 Kind = tuple[str, int, bool] | str
 
@@ -79,4 +82,4 @@ def launch_tiled(
             raise ValueError(f"{name} takes contiguous arrays, and tables that are aligned")
     kinds = tuple([(value.dtype.char, value.ndim) for value in arguments])
     kernel = _tiled_kernel(name, (kinds, tuple(constants.items()), warps), getDevice())
-    kernel(grid, warps * WARP, (*arguments, 0, 0))  # Triton's two scratch pointers go unused
+    kernel(grid, warps * WARP, arguments + (0,) * SCRATCH_POINTERS)

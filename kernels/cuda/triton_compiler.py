@@ -7,6 +7,7 @@ from triton.compiler import ASTSource
 from ..gpu_sizes import WARP
 from . import tiled
 from .binaries import Binary
+from .launch import SCRATCH_POINTERS
 
 _TYPES = {"i": "i32", "l": "i64", "f": "fp32"}
 
@@ -28,4 +29,7 @@ def compile_tiled(
         GPUTarget("cuda", architecture, WARP),
         {"num_warps": warps},
     )
-    return Binary(name, compiled.asm["ptx"], compiled.asm["cubin"], compiled.metadata.shared)
+    ptx = compiled.asm["ptx"]
+    if ptx.count(f"{name}_param_{len(kinds) + SCRATCH_POINTERS}"):
+        raise RuntimeError(f"Triton {triton.__version__} adds parameters that we do not pass")
+    return Binary(name, ptx, compiled.asm["cubin"], compiled.metadata.shared)
