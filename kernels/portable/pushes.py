@@ -74,9 +74,10 @@ def _choose(
         if team.size() > 1 and floor > 0:  # less what the earlier members' picks settle
             level += earlier
             level = max(level - floor * np.float32(math.floor(level / floor)), np.float32(0))
-        taken = level + amount >= floor and carried > 0
+        taken = level + amount >= floor and carried > 0 and chosen > lowest
         place, count = team.scan(int(taken))
-        count = min(count, chosen - lowest)
+        if team.size() > 1:
+            count = min(count, chosen - lowest)
         if team.size() == 1 or (taken and place < count):  # a lone thread is faster with no branch
             slot = np.uint64(chosen - 1 - place)
             new_nodes[slot] = node
