@@ -24,6 +24,7 @@ COMPOSE = DATA="$(shell realpath -m "$(or $(DATA),build/no-data)")" OUT="$(shell
 .PHONY: emulate-forward emulate-reverse docker-run docker-bench docker-folders docker-lock
 
 install: $(READY)
+	$(if $(USES_GPU),test -e .venv/.compiled)
 
 run: $(READY) $(if $(DATA),,$(DEMO).labels.txt)
 	$(BIN)/rapidsrec run "$(or $(DATA),$(DEMO))" --out "$(OUT)" $(ARGS)
@@ -87,9 +88,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PIP) --editable ".$(if $(GPU),[$(GPU_EXTRA)])"
 	touch $@
 
+# A failure does not stop a job, which may ask for another engine or device.
 .venv/.compiled: $(INSTALLED) $(shell find kernels -name '*.py')
-	$(BIN)/rapidsrec warm-up --device cuda
-	touch $@
+	-$(BIN)/rapidsrec warm-up --device cuda && touch $@
 
 .venv/.dev .venv/.bench: $(INSTALLED)
 	$(PIP) --editable ".[$(subst .venv/.,,$@)$(if $(GPU),$(COMMA)$(GPU_EXTRA))]"

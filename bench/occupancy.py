@@ -141,8 +141,10 @@ def _rows(title: str, counts: Counts) -> Results:
     for name, launches in counts.items():
         threads, lanes_, work = np.array(sorted(launches), dtype=float).T
         judged = name in ALWAYS_JUDGED or work.sum() > JUDGED_SHARE * total
-        # A last, partial block may be small, so the smallest 5% of the kernel's work is left out.
+        # A last, partial block may be small, so the smallest 5% of the kernel's work is left out,
+        # but never a launch that does the judged share by itself.
         usual = threads[np.searchsorted(work.cumsum(), 0.05 * work.sum())]
+        usual = threads[work > JUDGED_SHARE * total].min(initial=usual)
         about = f"{title}, {name}, {len(launches):,} launches"
         yield Row(f"{about}: share of the work", work.sum() / total)
         yield Row(f"{about}: threads", usual, ENOUGH_THREADS if judged else None)

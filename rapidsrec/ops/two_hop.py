@@ -3,7 +3,7 @@
 import numpy as np
 
 from rapidsrec.backend import Array, Backend
-from rapidsrec.memory import block_bytes
+from rapidsrec.memory import block_count
 from rapidsrec.ops.arrays import runs
 from rapidsrec.ops.csr import Csr
 from rapidsrec_kernels.portable import two_hop as bodies
@@ -20,10 +20,8 @@ def team_scratch(backend: Backend, most_teams: int, width: int) -> Array:
     """A row of zeroed sums for each team that works at once."""
     kind, teams = np.dtype(backend.kernels.SUM_TYPE), min(backend.kernels.TEAMS, most_teams)
     row_bytes = kind.itemsize * width
-    teams = min(
-        teams, max(block_bytes(backend, min(teams * row_bytes, SCRATCH_BYTES)) // row_bytes, 1)
-    )
-    return backend.xp.zeros((teams, width), dtype=kind)
+    fitting = block_count(backend, min(teams, SCRATCH_BYTES // row_bytes), row_bytes)
+    return backend.xp.zeros((fitting, width), dtype=kind)
 
 
 def _cell_bound(first: Csr, second: Csr) -> float:
@@ -43,7 +41,7 @@ def add_product(first: Csr, second: Csr, rows: Array, out: Array) -> None:
         add(rows, out)
         return
     scratch = team_scratch(backend, len(rows), out.shape[1])
-    for start in range(0, len(rows), max(len(scratch), 1)):
+    for start in range(0, len(rows), len(scratch)):
         part = rows[start : start + len(scratch)]
         add(part, sums := scratch[: len(part)])
         out[start : start + len(part)] += sums.astype(np.float32) / scale_for(bound)
@@ -58,7 +56,7 @@ def path_statistics(
     distinct, offsets = runs(anchors)
     scratch = team_scratch(backend, len(distinct), far)
     out = backend.xp.empty((len(bodies.STATISTICS), len(anchors)), dtype=np.float32)
-    launches = -(-len(distinct) // (max(len(scratch), 1) * ANCHORS_PER_TEAM[backend.name]))
+    launches = -(-len(distinct) // (len(scratch) * ANCHORS_PER_TEAM[backend.name]))
     for number in range(launches):
         low, high = (len(distinct) * cut // launches for cut in (number, number + 1))
         backend.launch(
