@@ -208,7 +208,8 @@ def to_arrow(values: Any) -> pa.Array:
 def _frame_column(values: Any, engine: Engine) -> Any:
     """Integers of cuDF or CuPy stay on the GPU, if the job runs there."""
     is_on_gpu = engine.backend.on_gpu and type(values).__module__.startswith(("cudf.", "cupy"))
-    if is_on_gpu and values.dtype.kind == "i" and not getattr(values, "has_nulls", False):
+    is_integers = is_on_gpu and values.ndim == 1 and values.dtype.kind == "i"
+    if is_integers and not getattr(values, "has_nulls", False):
         return engine.backend.xp.asarray(values)
     return to_arrow(values)
 
