@@ -41,7 +41,7 @@ def test_make_looks_at_the_driver_and_card_before_it_installs(
     with_cards, tmp_path, cards, obstacle
 ):
     with_cards(*cards)
-    command = ["make", "install", "--always-make", "GPU=1"]
+    command = ["make", "install", "--always-make", "--no-print-directory", "GPU=1"]
     planned = subprocess.check_output([*command, "--dry-run"], cwd=ROOT, text=True).splitlines()
     assert "rapidsrec/gpu.py" in planned[0] and "warm-up" in planned[-2]
     result = subprocess.run(planned[0], shell=True, cwd=ROOT, capture_output=True, text=True)
