@@ -93,8 +93,10 @@ def community_auc(backend, nodes, hub):
     return auc(same.ravel(), (vectors @ vectors.T).ravel())
 
 
-@pytest.mark.hardware
-@pytest.mark.parametrize(("nodes", "hub", "gensim_auc"), [(60, False, 0.998), (2000, True, 0.940)])
+@pytest.mark.parametrize(
+    ("nodes", "hub", "gensim_auc"),
+    [(60, False, 0.998), pytest.param(2000, True, 0.940, marks=pytest.mark.hardware)],
+)
 def test_communities_are_learnt_as_well_as_by_gensim(backend, nodes, hub, gensim_auc):
     assert community_auc(backend, nodes, hub) > gensim_auc - 0.02
 
