@@ -73,6 +73,10 @@ class Bench:
     def where(self) -> dict[str, Any]:
         return {"device": self.backend.name, "engine": self.stages.engine.name}
 
+    @property
+    def where_options(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in self.where.items()]
+
     @cached_property
     def runtime(self) -> Runtime:
         return Runtime(self.stages, StageCache(None, self.stages))
@@ -213,9 +217,7 @@ class Bench:
             0.5,
             "--quiet",
         ]
-        seconds, peak = self.command(
-            *words, *(f"--{k}={v}" for k, v in self.where.items()), *options, env=env
-        )
+        seconds, peak = self.command(*words, *self.where_options, *options, env=env)
         return Job(
             seconds,
             peak,

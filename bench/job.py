@@ -148,8 +148,8 @@ def launch_microseconds(backend: Backend) -> float:
 
 def _gpu_startup(bench: Bench) -> Results:
     yield Row("a launch: the host's microseconds", launch_microseconds(bench.backend), at_most=50)
-    env, where = _with_empty_caches(bench.scratch / "warm"), bench.where.items()
-    words = "-m", "rapidsrec", "warm-up", "--quiet", *(f"--{k}={v}" for k, v in where)
+    env = _with_empty_caches(bench.scratch / "warm")
+    words = "-m", "rapidsrec", "warm-up", "--quiet", *bench.where_options
     yield Row("warm-up: seconds", bench.command(*words, env=env)[0])
     first, second = (bench.run(bench.subject, "default", env=env).seconds for _ in range(2))
     yield Row("default, first run after warm-up: seconds more", first - second, at_most=10)

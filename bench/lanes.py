@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rapidsrec.ops.arrays import offsets_of, owners
+from rapidsrec.ops.arrays import owners, segment_places
 from rapidsrec.ops.pushes import ROOM
 from rapidsrec_kernels import Array
 from rapidsrec_kernels import gpu_sizes as sizes
@@ -36,9 +36,7 @@ def _lengths(indptr: Array, rows: Any = slice(None)) -> Array:
 
 def _ragged(starts: Array, lengths: Array) -> tuple[Array, Array, Array]:
     """For every entry of some runs: its run, its place in that run, and its index."""
-    offsets = offsets_of(lengths)
-    run = owners(offsets)
-    place = np.arange(len(run)) - offsets[run]
+    run, place = segment_places(lengths)
     return run, place, starts.astype(np.int64)[run] + place
 
 

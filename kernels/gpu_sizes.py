@@ -42,9 +42,14 @@ def concurrent_walks(nodes: int) -> int:
     return max(nodes // NODES_PER_WALK, 1)
 
 
+def skipgram_columns(dim: int) -> int:
+    """Triton's tiles are powers of two."""
+    return 1 << (dim - 1).bit_length()
+
+
 def skipgram_warps(dim: int) -> int:
     """For one walk. A warp holds the six targets' share of TILE_WIDTH columns in registers."""
-    return max((1 << (dim - 1).bit_length()) // TILE_WIDTH, 1)
+    return max(skipgram_columns(dim) // TILE_WIDTH, 1)
 
 
 def damping(row_use: Array, walks_at_once: int, rate: float) -> Array:

@@ -107,7 +107,7 @@ def test_run_agrees_with_the_cpu_on_a_slice_of_the_real_course(cuda, tmp_path):
     rows = {
         name: np.loadtxt(whole / name, int) for name in (TRAIN, CANDIDATES, COAUTHORS, CITATIONS)
     }
-    count, (users, items) = int(os.environ.get("RAPIDSREC_SLICE_USERS", 80)), rows[TRAIN].T
+    count, (users, items) = 80, rows[TRAIN].T
     shared = np.bincount(users[np.isin(items, items[users == np.bincount(users).argmax()])])
     authors = np.argsort(-shared, kind="stable")[: 8 * count : 8]
     papers = np.argsort(-np.bincount(items[np.isin(users, authors)]), kind="stable")[: 12 * count]

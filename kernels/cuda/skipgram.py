@@ -8,7 +8,7 @@ to such a row are damped, so that it moves as if only a few warps held it.
 import numpy as np
 
 from .. import Array
-from ..gpu_sizes import concurrent_walks, damping, skipgram_warps
+from ..gpu_sizes import concurrent_walks, damping, skipgram_columns, skipgram_warps
 from .launch import launch_tiled
 
 
@@ -23,7 +23,7 @@ def skipgram_pass(
 ) -> None:
     """As `cpu.skipgram.skipgram_pass`."""
     (count, length), (nodes, dim) = walks.shape, inputs.shape
-    columns, at_once = 1 << (dim - 1).bit_length(), min(count, concurrent_walks(nodes))
+    at_once = min(count, concurrent_walks(nodes))
     factors = damping(row_use, at_once, rate)
     launch_tiled(
         "skipgram",
@@ -40,5 +40,5 @@ def skipgram_pass(
         np.int32(count),
         np.int32(length),
         DIM=dim,
-        COLUMNS=columns,
+        COLUMNS=skipgram_columns(dim),
     )

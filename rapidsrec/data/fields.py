@@ -61,7 +61,7 @@ class Fields:
             raise InputError(self.source, cause, int(self.lines[row]), self.unit)
 
     def _cast(self, at: int, kind: pa.DataType, name: str, cause: str) -> pa.Array:
-        column = on_host(self.columns[at])
+        column: pa.Array = self.columns[at]
         try:
             return column.cast(kind)
         except pa.ArrowException:

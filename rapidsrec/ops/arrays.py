@@ -30,6 +30,13 @@ def owners(offsets: Array) -> Array:
     return xp.cumsum(xp.bincount(offsets[1:], minlength=count + 1)[:count], dtype=np.int32)
 
 
+def segment_places(sizes: Array) -> tuple[Array, Array]:
+    """For segments of these sizes: each element's segment, and its place in it from 0."""
+    offsets = offsets_of(sizes)
+    segments = owners(offsets)
+    return segments, backend_of(sizes).xp.arange(len(segments)) - offsets[segments]
+
+
 def places_in_runs(ordered: Array) -> Array:
     """How many equal values come before each value."""
     xp = backend_of(ordered).xp

@@ -11,7 +11,7 @@ from copy import copy
 import numpy as np
 
 from rapidsrec.backend import Array, to_host
-from rapidsrec.ops.arrays import offsets_of, owners, runs
+from rapidsrec.ops.arrays import owners, runs, segment_places
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.two_hop import add_product
 from rapidsrec_kernels.portable.pairs import product_cells
@@ -114,10 +114,9 @@ class ExactProducts:
 
 
 def _write_rows(matrix: Csr, rows: Array, block: Array) -> None:
-    offsets = offsets_of(matrix.degrees[rows])
-    places = owners(offsets)
-    entries = matrix.backend.xp.arange(len(places)) + (matrix.indptr[rows] - offsets[:-1])[places]
-    block[matrix.indices[entries], places] = matrix.data[entries]
+    columns, places = segment_places(matrix.degrees[rows])
+    entries = matrix.indptr[rows][columns] + places
+    block[matrix.indices[entries], columns] = matrix.data[entries]
 
 
 class _Blocks:

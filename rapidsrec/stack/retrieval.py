@@ -9,7 +9,7 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.engines.builtin import Engine
 from rapidsrec.features import family
 from rapidsrec.features._paths import sampled_products
-from rapidsrec.ops.arrays import distinct, offsets_of, owners, places_in_runs, stable_order
+from rapidsrec.ops.arrays import distinct, places_in_runs, segment_places, stable_order
 from rapidsrec.ops.csr import Csr, pair_keys
 from rapidsrec.settings import within
 from rapidsrec.stack.matrix import Features
@@ -41,11 +41,10 @@ def most_read(graph: Graph) -> Array:
 def first_unread(graph: Graph, users: Array, order: Array, count: int) -> tuple[Array, Array]:
     """Each user's first `count` unread items of `order`, beside the user's position."""
     xp = graph.backend.xp
-    offsets = offsets_of(
+    places, ranks = segment_places(
         xp.minimum(graph.reads.degrees[users].astype(np.int64) + count, len(order))
     )
-    places = owners(offsets)
-    items = order[xp.arange(len(places)) - offsets[places]]
+    items = order[ranks]
     unread = ~graph.reads.holds(users[places], items)
     places, items = places[unread], items[unread]
     kept = places_in_runs(places) < count

@@ -29,7 +29,7 @@ class Kernel(ctypes.Structure):
 class Counters(ctypes.Structure):
     _fields_ = [
         (name, ctypes.c_uint64)
-        for name in "launches copies_to_host bytes_to_host last_stream bytes_in_use frees".split()  # noqa: SIM905
+        for name in ("copies_to_host", "bytes_to_host", "last_stream", "bytes_in_use")
     ]
 
 

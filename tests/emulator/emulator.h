@@ -26,7 +26,7 @@ typedef struct {
 } Kernel;
 
 typedef struct {
-  u64 launches, copies_to_host, bytes_to_host, last_stream, bytes_in_use, frees;
+  u64 copies_to_host, bytes_to_host, last_stream, bytes_in_use;
 } Counters;
 
 // The thread that is running.

@@ -48,7 +48,6 @@ int cudaFree(char *address) {
   if (end > first_page) madvise((void *)first_page, end - first_page, MADV_DONTNEED);
   pthread_mutex_lock(&lock);
   counters.bytes_in_use -= bytes;
-  counters.frees++;
   pthread_mutex_unlock(&lock);
   return 0;
 }

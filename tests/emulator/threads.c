@@ -159,7 +159,6 @@ int cuLaunchKernel(Kernel *launched, u32 grid_x, u32 grid_y, u32 grid_z, u32 x, 
   pthread_mutex_lock(&lock);
   kernel = launched;
   parameters = arguments;
-  counters.launches++;
   counters.last_stream = stream;
   kernel->launches++;
   kernel->threads = blocks * threads;
