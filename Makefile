@@ -37,6 +37,7 @@ test: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	mkdir -p build/typed && ln -sfn ../../kernels build/typed/rapidsrec_kernels
 	MYPYPATH=build/typed $(BIN)/mypy -p rapidsrec -p rapidsrec_kernels -p bench
 
@@ -82,7 +83,7 @@ docker-lock:
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so with no GPU try the CPU build first.
 $(INSTALLED): pyproject.toml constraints.txt
-	$(if $(USES_GPU),$(PYTHON) -I rapidsrec/gpu.py)
+	$(if $(USES_GPU),$(PYTHON) -I rapidsrec/ops/gpu.py)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(if $(GPU),,$(PIP) --no-deps $(CPU_TORCH) torch 2>/dev/null || echo "using PyPI's PyTorch")
 	$(PIP) --editable ".$(if $(GPU),[$(GPU_EXTRA)])"

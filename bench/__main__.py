@@ -24,12 +24,12 @@ from bench.scale import scale, shapes
 from bench.skipgram import blogcatalog, quality, skipgram
 from bench.stacking import stacking
 from bench.walks import walks
-from rapidsrec.data.course import TRAIN
-from rapidsrec.data.generate import generate_like_course
-from rapidsrec.files import prepare_file
-from rapidsrec.runtime import open_stages
-from rapidsrec.settings import check_known
-from rapidsrec.versions import installed_versions
+from rapidsrec.competition.generate import generate_like_course
+from rapidsrec.errors import check_known
+from rapidsrec.io.course import TRAIN
+from rapidsrec.runtime.context import open_context
+from rapidsrec.runtime.files import prepare_file
+from rapidsrec.runtime.versions import installed_versions
 
 QUICK = (walks, skipgram, lightgcn, propagation, engines, stacking, recommend, startup)
 FULL = (*QUICK, job, latency)
@@ -86,14 +86,17 @@ def main() -> int:
         return 0
     check_known("part", options.parts, PARTS)
     prepare_file(path := options.json or options.out / "results.json", (".json",))
-    stages, results = open_stages(options.device, options.engine, quiet=False), list[Row | Timing]()
-    stages.quiet = True
+    context, results = (
+        open_context(options.device, options.engine, quiet=False),
+        list[Row | Timing](),
+    )
+    context.progress.quiet = True
     with (
         tempfile.TemporaryDirectory() as scratch,
         rapidsrec.profile(options.profile) if options.profile else nullcontext(),
     ):
         subject = _subject(options.data, Path(scratch))
-        bench = Bench(stages, subject.parent, subject, Path(scratch), options.full)
+        bench = Bench(context, subject.parent, subject, Path(scratch), options.full)
         limits = ", ".join(f"{name} {rate / 1e9:.0f} G/s" for name, rate in bench.limits.items())
         print(f"data: {subject.name}\nmeasured limits: {limits}", flush=True)
         about = bench.where | {
@@ -105,7 +108,7 @@ def main() -> int:
             for result in part(bench):
                 print(result, flush=True)
                 results.append(result)
-            stages.backend.release_memory(all_of_it=True)
+            context.backend.release_memory(all_of_it=True)
             write_results(path, about | {"versions": installed_versions()}, results)
     summary, status = verdict(results, options.check)
     print(f"\n{summary}\nwrote {path} and {path.with_suffix('.svg').name}")

@@ -1,6 +1,7 @@
 """The work that either engine can do, timed on both. With no GPU, the rapids engine is missing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,13 +11,12 @@ from bench.harness import Bench
 from bench.propagation import chains_of
 from bench.results import Results, Row
 from bench.walks import LENGTH, PER_NODE, STEP_BYTES
-from rapidsrec.backend import to_host
-from rapidsrec.data.course import CANDIDATES, read_pairs
-from rapidsrec.engines.builtin import Engine
-from rapidsrec.engines.rapids import RapidsEngine, why_no_rapids
+from rapidsrec.engines import Engine, builtin_engine, rapids_engine
+from rapidsrec.engines.rapids import why_no_rapids
+from rapidsrec.io.course import CANDIDATES, read_pairs
+from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.paths import ExactProducts
 from rapidsrec.ops.walks import walk_starts
-from rapidsrec.progress import Stages
 
 FANOUT = 10
 NEGATIVES = 1_000_000
@@ -34,30 +34,33 @@ class Task(NamedTuple):
 
 def _tasks(bench: Bench) -> dict[str, Task]:
     graph, backend = bench.validation.graph, bench.backend
-    union, path = graph.union("full", 3.0), bench.course.paths[CANDIDATES]
+    union, path = graph.union("full", 3.0), bench.paths[CANDIDATES]
     nodes = backend.xp.flatnonzero(union.degrees > 0).astype(np.int32)
     starts = nodes[walk_starts(backend, len(nodes), PER_NODE, 1)]
     pairs = bench.candidates[bench.candidates.users < PROPAGATED_USERS]
     products = ExactProducts(chains := chains_of(graph))
 
     def read(engine: Engine) -> Any:
-        batches = read_pairs(CANDIDATES, path, Stages(backend, engine, quiet=True))
+        batches = read_pairs(CANDIDATES, path, replace(bench.context, engine=engine))
         return backend.xp.concatenate(list(batches), axis=1)
 
     def walks(**kind: Any) -> Task:
         steps = len(starts) * (LENGTH - 1)
         return Task(
-            lambda on: on.walks(union, starts, LENGTH, 1, **kind), steps, "steps", STEP_BYTES
+            lambda on: on.sampler.walks(union, starts, LENGTH, 1, **kind),
+            steps,
+            "steps",
+            STEP_BYTES,
         )
 
     def neighbours(weighted: bool) -> Task:
         def work(engine: Engine) -> Any:
-            return engine.neighbours(union, nodes, FANOUT, 1, weighted=weighted)
+            return engine.sampler.neighbours(union, nodes, FANOUT, 1, weighted=weighted)
 
         return Task(work, FANOUT * len(nodes), "edges", STEP_BYTES)
 
     def propagate(engine: Engine) -> Any:
-        return products.using(engine.propagate).read(pairs.users, pairs.items)
+        return products.using(engine.multiply).read(pairs.users, pairs.items)
 
     users, gathered = min(PROPAGATED_USERS, graph.user_count), (len(chains) - 1) * chains[0][1].nnz
     return {
@@ -68,16 +71,19 @@ def _tasks(bench: Bench) -> dict[str, Task]:
         "uniform neighbours": neighbours(False),
         "biased neighbours": neighbours(True),
         "negatives": Task(
-            lambda on: on.non_edges(graph.reads, NEGATIVES, 1), NEGATIVES, "pairs", 32
+            lambda on: on.sampler.non_edges(graph.interactions, NEGATIVES, 1),
+            NEGATIVES,
+            "pairs",
+            32,
         ),
         "exact propagation": Task(propagate, users, "users", 4 * gathered, is_exact=True),
     }
 
 
 def engines(bench: Bench) -> Results:
-    present = [Engine(bench.backend)]
+    present = [builtin_engine(bench.backend)]
     if bench.backend.on_gpu and not why_no_rapids():
-        present.append(RapidsEngine(bench.backend))
+        present.append(rapids_engine(bench.backend))
     for name, (work, amount, unit, bytes_each, is_exact) in _tasks(bench).items():
         timings = [
             bench.measure(

@@ -71,11 +71,11 @@ def alternatives(bench: Bench) -> Results:
         metrics = rapidsrec.run(
             folder, out, recipe=recipe, settings=settings, quiet=True, **bench.where
         )
-        judged = (
+        measured = (
             rapidsrec.evaluate(out, bench.labels(folder)) if bench.labels(folder).is_file() else {}
         )
-        yield Row(f"{folder.name}, {name}: F1 at the top 50%", judged.get("f1"))
-        yield Row(f"{folder.name}, {name}: AUC", judged.get("auc_new"))
+        yield Row(f"{folder.name}, {name}: F1 at the top 50%", measured.get("f1"))
+        yield Row(f"{folder.name}, {name}: AUC", measured.get("auc_new"))
         yield Row(
             f"{folder.name}, {name}: seconds, less what was cached",
             metrics["stages"][-1]["seconds"],

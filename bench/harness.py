@@ -18,19 +18,21 @@ import numpy as np
 import scipy.sparse
 
 from bench.results import SPEED_UP, Results, Row, Timing
-from rapidsrec.backend import Backend, to_host
-from rapidsrec.cache import StageCache
-from rapidsrec.data.course import Course, find_files, read_course
-from rapidsrec.data.generate import generate_course, generate_like_course
+from rapidsrec.competition import METRICS
+from rapidsrec.competition.generate import generate_course, generate_like_course
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Pairs
-from rapidsrec.data.split import Validation, ValidationSettings, split_by_row
-from rapidsrec.memory import GIB
+from rapidsrec.io.course import CANDIDATES, as_ids, find_files, read_candidates
+from rapidsrec.io.sources import Layout, read_dataset
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.autograd import to_tensor
+from rapidsrec.ops.backend import Backend, to_host
 from rapidsrec.ops.csr import Csr, pair_keys
-from rapidsrec.pipeline import METRICS
-from rapidsrec.progress import Stages
-from rapidsrec.runtime import Runtime
+from rapidsrec.ops.memory import GIB
+from rapidsrec.recipes.tables import ValidationSettings
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.progress import Progress
+from rapidsrec.training.folds import Fold, split_by_row
 from rapidsrec_kernels.cpu.launch import THREADS
 
 Result = TypeVar("Result")
@@ -58,7 +60,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Bench:
-    stages: Stages
+    context: Context
     data: Path  # the folder of all sets
     subject: Path  # the course folder on which single stages are timed
     scratch: Path
@@ -67,39 +69,37 @@ class Bench:
 
     @property
     def backend(self) -> Backend:
-        return self.stages.backend
+        return self.context.backend
 
     @property
     def where(self) -> dict[str, Any]:
-        return {"device": self.backend.name, "engine": self.stages.engine.name}
+        return {"device": self.backend.name, "engine": self.context.engine.name}
 
     @property
     def where_options(self) -> list[str]:
         return [f"--{name}={value}" for name, value in self.where.items()]
 
     @cached_property
-    def runtime(self) -> Runtime:
-        return Runtime(self.stages, StageCache(None, self.stages))
+    def paths(self) -> dict[str, Path]:
+        return find_files(self.subject)
+
+    def read(self, folder: Path) -> Dataset:
+        return read_dataset(folder, self.context, Layout())[0]
 
     @cached_property
-    def course(self) -> Course:
-        return read_course(find_files(self.subject), self.stages)
+    def dataset(self) -> Dataset:
+        return self.read(self.subject)
 
     @cached_property
     def candidates(self) -> Pairs:
-        items = self.course.graph.item_count
-        return Pairs.from_keys(
-            distinct(pair_keys(*self.course.nodes(self.course.candidates[0]), items)), items
-        )
+        return candidate_pairs(self.paths[CANDIDATES], self.dataset, self.context)
 
-    def split(self, course: Course) -> Validation:
-        return split_by_row(
-            course.graph, course.train_keys, ValidationSettings(), self.stages.engine
-        )
+    def split(self, dataset: Dataset) -> Fold:
+        return split_by_row(dataset.graph, ValidationSettings(), self.context.engine.sampler)
 
     @cached_property
-    def validation(self) -> Validation:
-        return self.split(self.course)
+    def validation(self) -> Fold:
+        return self.split(self.dataset)
 
     def generated(self, name: str, **sizes: Any) -> Path:
         if not (self.scratch / name).exists():
@@ -165,7 +165,7 @@ class Bench:
         """`moved` counts the bytes that the stage reads and writes, in a cache or not."""
         limits = self.limits
         self.backend.release_memory(all_of_it=True)  # or the pools would hide part of the peak
-        meter = Stages(self.backend, quiet=True)
+        meter = Progress(self.backend, quiet=True)
         with meter.stage(name, amount, unit):
             first, *times = self.seconds(work, repeats)
         median, record = statistics.median(times), meter.records[name]
@@ -224,6 +224,12 @@ class Bench:
             out,
             {s["name"]: s for s in json.loads((out / METRICS).read_text())["stages"]},
         )
+
+
+def candidate_pairs(path: Path, dataset: Dataset, context: Context) -> Pairs:
+    nodes = dataset.nodes(*as_ids(read_candidates(path, context, 1 << 62)[0]))
+    items = dataset.graph.item_count
+    return Pairs.from_keys(distinct(pair_keys(*nodes, items)), items)
 
 
 def installed(module: str) -> bool:

@@ -1,6 +1,8 @@
 """Whole jobs: each recipe, start-up and compilation, and the cost of a cluster."""
 
 import os
+import subprocess
+import sys
 import timeit
 from functools import partial
 from pathlib import Path
@@ -12,15 +14,15 @@ from pyarrow import parquet
 import rapidsrec
 from bench.harness import Bench, Job
 from bench.results import SPEED_UP, Results, Row
-from rapidsrec.backend import Backend
-from rapidsrec.memory import GIB
-from rapidsrec.metrics import best_threshold, classification
+from rapidsrec.competition import SCORES
+from rapidsrec.competition.submission import read_flags
+from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.memory import GIB
+from rapidsrec.ops.metrics import best_threshold, classification
 from rapidsrec.ops.pushes import SampledProducts
-from rapidsrec.pipeline import SCORES
-from rapidsrec.pipeline.submission import read_flags
-from rapidsrec.recipes import load_recipe
-from rapidsrec.stack.calibration import estimate_share, probabilities
+from rapidsrec.ranking.calibration import estimate_share, probabilities
+from rapidsrec.recipes.recipe import load_recipe
 
 F1_TARGETS = {
     "course": {"classic": 0.9743, "fast": 0.9758, "default": 0.9772},
@@ -53,7 +55,7 @@ def _classic_by_peers(bench: Bench) -> float | None:
     features, rates, graph = (
         load_recipe("classic").tables()["features"],
         bench.peer_rates,
-        bench.course.graph,
+        bench.dataset.graph,
     )
     try:
         seconds = (
@@ -109,11 +111,11 @@ def _one_set(bench: Bench, folder: Path) -> Results:
                 f"{title}: peak GPU GiB", done.stages["total"]["peak_gpu_bytes"] / GIB, at_most=8
             )
         if (labels := bench.labels(folder)).is_file():
-            judged, floor = rapidsrec.evaluate(done.out, labels), F1_TARGETS.get(folder.name, {})
-            yield Row(f"{title}: F1 at the top 50%", judged["f1"], floor.get(recipe))
-            yield Row(f"{title}: AUC on new pairs", judged["auc_new"])
+            measured, floor = rapidsrec.evaluate(done.out, labels), F1_TARGETS.get(folder.name, {})
+            yield Row(f"{title}: F1 at the top 50%", measured["f1"], floor.get(recipe))
+            yield Row(f"{title}: AUC on new pairs", measured["auc_new"])
             if recipe != "classic":
-                truth = read_flags(labels, "label", bench.stages.engine)
+                truth = read_flags(labels, "label")
                 yield from _automatic_cut(title, done.out, truth, 0.0005 if is_course else 0.01)
 
 
@@ -155,9 +157,32 @@ def _gpu_startup(bench: Bench) -> Results:
     yield Row("default, first run after warm-up: seconds more", first - second, at_most=10)
 
 
+# The first step of each optimiser, in a process that has already imported PyTorch.
+_FIRST_STEP = """
+import sys, time, torch
+model = torch.nn.Linear(8, 1)
+model(torch.ones(8)).backward()
+started = time.perf_counter()
+if sys.argv[1] == "ours":
+    from rapidsrec.embeddings.adam import Adam
+    Adam(model, 0.1).step(0.01)
+else:
+    torch.optim.Adam(model.parameters(), 0.01, weight_decay=0.1, fused=True).step()
+print(time.perf_counter() - started)
+"""
+
+
+def _optimisers() -> Results:
+    for name in ("ours", "torch.optim.Adam"):
+        command = [sys.executable, "-c", _FIRST_STEP, name]
+        seconds = min(float(subprocess.check_output(command)) for _ in range(2))
+        yield Row(f"fused Adam's first step, {name}: seconds", seconds)
+
+
 def startup(bench: Bench) -> Results:
     """On a CPU, with 50 users and 200 items. The first run has empty kernel caches."""
     yield Row("--help: seconds", bench.command("-m", "rapidsrec", "--help")[0], at_most=0.3)
+    yield from _optimisers()
     if bench.backend.on_gpu:
         yield from _gpu_startup(bench)
         return

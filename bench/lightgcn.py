@@ -2,15 +2,14 @@
 
 import itertools
 import warnings
-from dataclasses import replace
 
 import torch
 
 from bench.harness import Bench, installed
 from bench.results import Results, Row
-from rapidsrec.models.factors import LightGCNSettings
-from rapidsrec.models.lightgcn import LightGCN
-from rapidsrec.models.trainer import Trainer, ranking_loss
+from rapidsrec.embeddings.factors import LightGCNSettings
+from rapidsrec.embeddings.lightgcn import LightGCN
+from rapidsrec.embeddings.trainer import Trainer, ranking_loss
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.ops.sampling import ranking_batch
 
@@ -33,7 +32,9 @@ def _pyg(bench: Bench, settings: LightGCNSettings) -> tuple[float, float]:
         )
     model = nn.LightGCN(graph.node_count, settings.dim, settings.layers, normalize=False)
     optimizer = torch.optim.Adam(model.to(bench.backend.name).parameters(), fused=True)
-    users, items = map(to_tensor, ranking_batch(graph.reads, settings.batch, settings.negatives, 0))
+    users, items = map(
+        to_tensor, ranking_batch(graph.interactions, settings.batch, settings.negatives, 0)
+    )
     nodes = torch.cat([users[:, None], items + graph.user_count], dim=1)
 
     def step() -> None:
@@ -43,7 +44,7 @@ def _pyg(bench: Bench, settings: LightGCNSettings) -> tuple[float, float]:
         optimizer.step()
         optimizer.zero_grad()
 
-    ours = LightGCN(graph, replace(settings, degree_features=False), 1)
+    ours = LightGCN(graph, settings.replace(degree_features=False), 1)
     with torch.no_grad():
         model.embedding.weight.copy_(torch.cat(list(ours.embedding), dim=1))
         difference = (model.get_embedding(adjacency) - torch.cat(list(ours()), dim=1)).abs().max()
@@ -53,7 +54,7 @@ def _pyg(bench: Bench, settings: LightGCNSettings) -> tuple[float, float]:
 def lightgcn(bench: Bench) -> Results:
     settings, numbers, graph = LightGCNSettings(), itertools.count(), bench.validation.graph
     trainer = Trainer(LightGCN(graph, settings, 1), graph, settings, 1)
-    pairs = min(settings.batch, graph.reads.nnz) * (1 + settings.negatives)
+    pairs = min(settings.batch, graph.interactions.nnz) * (1 + settings.negatives)
     gathered = settings.dim * (2 * settings.layers * graph.normalised_union.nnz + 4 * pairs)
     moved = 4 * gathered + 16 * settings.table_bytes(graph)
     yield (

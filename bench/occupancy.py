@@ -12,30 +12,29 @@ from unittest import mock
 import numpy as np
 
 from bench import lanes
-from bench.harness import Bench
+from bench.harness import Bench, candidate_pairs
 from bench.results import Results, Row
-from rapidsrec.backend import Backend
-from rapidsrec.cache import StageCache
-from rapidsrec.data.course import find_files, read_course
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import family
-from rapidsrec.memory import GIB
-from rapidsrec.ops.arrays import distinct
-from rapidsrec.ops.csr import pair_keys
-from rapidsrec.pipeline.predict import start_training
-from rapidsrec.progress import Stages
-from rapidsrec.recipes import Recipe, load_recipe
-from rapidsrec.runtime import Runtime
-from rapidsrec.stack.matrix import Features
-from rapidsrec.stack.retrieval import Retriever
-from rapidsrec.stack.scoring import batch_size
+from rapidsrec.engines import builtin_engine
+from rapidsrec.features.common.family import family
+from rapidsrec.io.course import CANDIDATES, find_files
+from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.model.scoring import batch_size
+from rapidsrec.ops.backend import Backend
+from rapidsrec.ops.memory import GIB
+from rapidsrec.recipes.recipe import Recipe, load_recipe
+from rapidsrec.retrieval.retriever import Retriever
+from rapidsrec.retrieval.sources import PathSource
+from rapidsrec.runtime.context import Context, silent_context
+from rapidsrec.training.content import reduce_content
+from rapidsrec.training.folds import cut_folds
 from rapidsrec_kernels import cpu, gpu_sizes
 from rapidsrec_kernels.portable.team import scale_for
 
 FREE_BYTES = 78 * GIB
 ENOUGH_THREADS, LONGEST_LANE = 100_000, 50_000
-# A kernel is judged if it is one of these, or if its launches together do this share of the work.
-ALWAYS_JUDGED, JUDGED_SHARE = ("path_statistics", "dense_product", "push"), 0.01
+# A kernel is checked if it is one of these, or if its launches together do this share of the work.
+ALWAYS_CHECKED, CHECKED_SHARE = ("path_statistics", "dense_product", "push"), 0.01
 RETRIEVED_USERS = 4000
 
 Counts = dict[str, list[lanes.Launch]]
@@ -87,27 +86,26 @@ class _CountingBackend(Backend):
 
 
 @contextmanager
-def _counting() -> Iterator[Stages]:
+def _counting() -> Iterator[Context]:
     kernels: Any = _CountingKernels()
     backend = _CountingBackend("cuda", np, kernels)
     with ExitStack() as stack, np.errstate(all="ignore"):
         for name, stand_in in (
-            ("backend._cpu", lambda: backend),
-            ("memory.free_bytes", lambda _: FREE_BYTES),
-            ("models.trainer.sharing_stream", nullcontext),
+            ("ops.backend.cpu_backend", lambda: backend),
+            ("ops.memory.free_bytes", lambda _: FREE_BYTES),
+            ("embeddings.trainer.sharing_stream", nullcontext),
             ("ops.autograd.sharing_stream", nullcontext),
         ):
             stack.enter_context(mock.patch(f"rapidsrec.{name}", stand_in))
-        yield Stages(backend, quiet=True, metered=False)
+        yield silent_context(builtin_engine(backend))
 
 
-def _run_families(recipe: Recipe, graph: Graph, parts: list[Pairs], stages: Stages) -> int:
+def _run_families(recipe: Recipe, graph: Graph, parts: list[Pairs], context: Context) -> int:
     """One family at a time, keeping no column. Returns the number of columns."""
     width = 0
     for name, config in recipe.features.items():
-        lessons = family(name).lessons(config)
-        learnt = [lesson.train(graph, lesson.settings, 0, stages) for lesson in lessons]
-        prepared = family(name).prepare(config, learnt, graph)
+        trained = [m.train(graph, m.settings, context) for m in family(name).models(config)]
+        prepared = family(name).prepare(config, trained, graph)
         for pairs in parts:
             count = sum(1 for _ in family(name).columns(prepared, graph, pairs, lambda done: None))
         width += count
@@ -117,38 +115,38 @@ def _run_families(recipe: Recipe, graph: Graph, parts: list[Pairs], stages: Stag
 def count_launches(folder: Path) -> Counts:
     """Of `run`, and of the retrieval that `fit` and `recommend` add."""
     recipe = load_recipe("default")
-    with _counting() as stages:
-        course = read_course(find_files(folder), stages)
-        training = start_training(course, recipe, Runtime(stages, StageCache(None, stages)))
-        for number, split in enumerate(training.splits):
-            width = _run_families(recipe, training.graph(number), [split.pairs], stages)
-        training.forget_splits()
-        graph = training.graph(None)
-        keys = distinct(pair_keys(*course.nodes(course.candidates[0]), graph.item_count))
-        pairs = Pairs.from_keys(keys, graph.item_count)
-        pairs = pairs[~graph.reads.holds(pairs.users, pairs.items)]
-        stacker: Any = SimpleNamespace(about={"columns": range(width)}, backend=stages.backend)
+    with _counting() as context:
+        dataset = reduce_content(
+            read_dataset(folder, context, Layout())[0], recipe.content, context
+        )[0]
+        graph = dataset.graph
+        for fold in cut_folds(graph, recipe, context.engine.sampler):
+            width = _run_families(recipe, fold.graph, [fold.pairs], context)
+        pairs = candidate_pairs(find_files(folder)[CANDIDATES], dataset, context)
+        pairs = pairs[~graph.interactions.holds(pairs.users, pairs.items)]
+        stacker: Any = SimpleNamespace(columns=range(width), backend=context.backend)
         size = batch_size(stacker, len(pairs))
         parts = [pairs[at : at + size] for at in range(0, len(pairs), size)]
-        _run_families(recipe, graph, parts, stages)
+        _run_families(recipe, graph, parts, context)
         users = np.arange(min(RETRIEVED_USERS, graph.user_count), dtype=np.int32)
-        Retriever(Features({}, {}, graph), recipe.ranking, stages.engine).candidates(users)
-        return stages.backend.kernels.counts
+        paths = PathSource(graph, recipe.ranking.budget)
+        Retriever(graph, [paths]).candidates(users, recipe.ranking.candidates)
+        return context.backend.kernels.counts
 
 
 def _rows(title: str, counts: Counts) -> Results:
     total = sum(launch.work for launches in counts.values() for launch in launches)
     for name, launches in counts.items():
         threads, lanes_, work = np.array(sorted(launches), dtype=float).T
-        judged = name in ALWAYS_JUDGED or work.sum() > JUDGED_SHARE * total
+        checked = name in ALWAYS_CHECKED or work.sum() > CHECKED_SHARE * total
         # A last, partial block may be small, so the smallest 5% of the kernel's work is left out,
-        # but never a launch that does the judged share by itself.
+        # but never a launch that does the checked share by itself.
         usual = threads[np.searchsorted(work.cumsum(), 0.05 * work.sum())]
-        usual = threads[work > JUDGED_SHARE * total].min(initial=usual)
+        usual = threads[work > CHECKED_SHARE * total].min(initial=usual)
         about = f"{title}, {name}, {len(launches):,} launches"
         yield Row(f"{about}: share of the work", work.sum() / total)
-        yield Row(f"{about}: threads", usual, ENOUGH_THREADS if judged else None)
-        yield Row(f"{about}: longest lane", lanes_.max(), at_most=LONGEST_LANE if judged else None)
+        yield Row(f"{about}: threads", usual, ENOUGH_THREADS if checked else None)
+        yield Row(f"{about}: longest lane", lanes_.max(), at_most=LONGEST_LANE if checked else None)
 
 
 def occupancy(bench: Bench) -> Results:

@@ -6,9 +6,9 @@ import numpy as np
 
 from bench.harness import Bench, on_every_core, to_scipy
 from bench.results import Results, Row
-from rapidsrec.backend import Array, to_host
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features._paths import PathSettings, products
+from rapidsrec.features.common.paths import PathSettings, products
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.paths import Chain
 
@@ -18,7 +18,7 @@ CUPY_BLOCK = 512  # a larger sparse product risks CuPy's overflow
 
 
 def chains_of(graph: Graph) -> list[Chain]:
-    reads, links = graph.reads.row_normalised(), graph.undirected_citations.row_normalised()
+    reads, links = graph.interactions.row_normalised(), graph.item_links.row_normalised()
     return [(reads,) + (links,) * hop for hop in range(1, HOPS + 1)]
 
 
@@ -59,7 +59,7 @@ def _cupy(reads: Csr, links: Csr, pairs: Pairs) -> Array:
 
 
 def propagation(bench: Bench) -> Results:
-    graph, pairs = bench.course.graph, bench.candidates
+    graph, pairs = bench.dataset.graph, bench.candidates
     chains = chains_of(graph)
     reads, links = chains[0]
     if not links.nnz:

@@ -14,15 +14,17 @@ from threadpoolctl import threadpool_limits
 import rapidsrec
 from bench.harness import Bench, installed, to_scipy
 from bench.results import Results, Row
+from rapidsrec.competition.submission import read_flags
 from rapidsrec.data.dataset import Dataset, build_dataset
-from rapidsrec.data.sources import Edges, Layout, Sources, read_interactions, read_sources
-from rapidsrec.experiments.holdout import HeldOut, hold_out, judge_lists
-from rapidsrec.models.factors import LightGCNSettings
-from rapidsrec.models.lightgcn import train_lightgcn
+from rapidsrec.data.sources import Edges, Sources
+from rapidsrec.data.split import hold_out
+from rapidsrec.embeddings.factors import LightGCNSettings
+from rapidsrec.embeddings.lightgcn import train_lightgcn
+from rapidsrec.evaluation.holdout import HeldOut, cut_test, evaluate_lists
+from rapidsrec.io.sources import Layout, read_interactions, read_sources
+from rapidsrec.model.fitted import FittedModel, fit_model
 from rapidsrec.ops.autograd import to_tensor
-from rapidsrec.pipeline.fit import fit_sources
-from rapidsrec.pipeline.submission import read_flags
-from rapidsrec.recipes import load_recipe
+from rapidsrec.recipes.recipe import Recipe, load_recipe
 
 K = 20
 QUICK_USERS = 1000
@@ -55,26 +57,30 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
 
 
 def _true_candidates(bench: Bench, folder: Path) -> Edges:
-    edges = read_interactions(folder / "bipartite_test_ann.txt", "test", Layout(), bench.stages)
-    return edges.where(read_flags(bench.labels(folder), "label", bench.stages.engine))
+    edges = read_interactions(folder / "bipartite_test_ann.txt", "test", Layout(), bench.context)
+    return edges.where(read_flags(bench.labels(folder), "label"))
 
 
 def _sources(bench: Bench, source: Path, **layout: Any) -> Sources:
-    return read_sources(source, None, None, None, Layout(**layout), bench.stages)
+    return read_sources(source, bench.context, Layout(**layout))
+
+
+def _fit(bench: Bench, sources: Sources, recipe: Recipe) -> FittedModel:
+    return fit_model(build_dataset(sources, bench.backend), recipe, bench.context)[0]
 
 
 def _metrics(data: Dataset, test: Edges, lists: Any) -> dict[str, float]:
     """`lists` gives the top items of an array of users."""
     held = HeldOut(data, test)
     known = np.flatnonzero(held.nodes < len(data.users))
-    return held.judge(np.repeat(known, K), lists(held.nodes[known]).ravel(), K)
+    return held.measure(np.repeat(known, K), lists(held.nodes[known]).ravel(), K)
 
 
 def _implicit(kind: str, data: Dataset, **settings: Any) -> Any:
     """A function from users to their top items."""
     import implicit
 
-    reads = scipy.sparse.csr_matrix(to_scipy(data.graph.reads)[:-1, :-1])
+    reads = scipy.sparse.csr_matrix(to_scipy(data.graph.interactions)[:-1, :-1])
     with threadpool_limits(1, "blas"):  # as implicit asks: it has its own threads
         build = (
             implicit.als.AlternatingLeastSquares
@@ -93,16 +99,9 @@ def _implicit(kind: str, data: Dataset, **settings: Any) -> Any:
 
 def recommend(bench: Bench) -> Results:
     """With the `fast` recipe, on a fifth of the training edges held out."""
-    sources = _sources(bench, bench.subject)
-    held = hold_out(sources.interactions, "random", 0.2, seed=1)
-    test, rest = (
-        sources.interactions.where(held),
-        replace(sources, interactions=sources.interactions.where(~held)),
-    )
-    fitted = fit_sources(
-        rest, load_recipe("fast", {} if bench.full else {"ranking.lists": 4000}), bench.runtime
-    )
-    data, model = fitted.data, rapidsrec.Model(fitted, bench.stages)
+    rest, test = cut_test(_sources(bench, bench.subject), "random", 0.2, seed=1)
+    fitted = _fit(bench, rest, load_recipe("fast", {} if bench.full else {"ranking.lists": 4000}))
+    data, model = fitted.dataset, rapidsrec.Model(fitted, bench.context.engine)
     users = data.users.ids[:QUICK_USERS]
     cells = len(users) * data.graph.normalised_union.nnz * 4
     yield (
@@ -116,9 +115,10 @@ def recommend(bench: Bench) -> Results:
             repeats=2,
         )
     )
-    test = test.where(data.users.nodes(test.starts) < len(users))
+    test = test.where(data.users.vocabulary.nodes(test.starts) < len(users))
     yield Row(
-        "recommend, ours: Recall@20", judge_lists(fitted, test, K, bench.runtime)["model"]["recall"]
+        "recommend, ours: Recall@20",
+        evaluate_lists(fitted, test, K, bench.context)["model"]["recall"],
     )
     if not installed("implicit"):
         yield Row("recommend, implicit", None)
@@ -173,15 +173,13 @@ def latency(bench: Bench) -> Results:
 
 
 def _ours(bench: Bench, name: str, sources: Sources, test: Edges, floor: float | None) -> Results:
-    seconds, fitted = bench.timed(
-        partial(fit_sources, sources, load_recipe("default"), bench.runtime)
-    )
+    seconds, fitted = bench.timed(partial(_fit, bench, sources, load_recipe("default")))
     yield Row(f"{name}, default: fit, seconds", seconds)
-    seconds, judged = bench.timed(partial(judge_lists, fitted, test, K, bench.runtime))
+    seconds, measured = bench.timed(partial(evaluate_lists, fitted, test, K, bench.context))
     yield Row(f"{name}, default: all lists, seconds", seconds)
-    yield Row(f"{name}, default: Recall@20", judged["model"]["recall"], floor)
-    yield Row(f"{name}, default: NDCG@20", judged["model"]["ndcg"])
-    yield Row(f"{name}, popularity: Recall@20", judged["popularity"]["recall"])
+    yield Row(f"{name}, default: Recall@20", measured["model"]["recall"], floor)
+    yield Row(f"{name}, default: NDCG@20", measured["model"]["ndcg"])
+    yield Row(f"{name}, popularity: Recall@20", measured["popularity"]["recall"])
 
 
 def gowalla(bench: Bench) -> Results:
@@ -192,10 +190,10 @@ def gowalla(bench: Bench) -> Results:
         _sources(bench, folder / f"{part}.txt", format="adjacency") for part in ("train", "test")
     )
     data = build_dataset(sources, bench.backend)
-    seconds, learnt = bench.timed(
-        partial(train_lightgcn, data.graph, GOWALLA_LIGHTGCN, 1, bench.stages)
+    seconds, trained = bench.timed(
+        partial(train_lightgcn, data.graph, GOWALLA_LIGHTGCN, replace(bench.context, seed=1))
     )
-    vectors, reads = to_tensor(learnt["vectors"])[0], to_scipy(data.graph.reads)
+    vectors, reads = to_tensor(trained["vectors"])[0], to_scipy(data.graph.interactions)
 
     def top(users: np.ndarray) -> np.ndarray:
         scores = vectors[users.tolist()] @ vectors[data.graph.user_count : -1].T

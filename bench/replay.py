@@ -11,15 +11,16 @@ import numpy as np
 
 from bench.harness import Bench
 from bench.results import Results, Row
-from rapidsrec.backend import Array, choose_backend
-from rapidsrec.data.course import CANDIDATES, CONTENT, find_files, read_course
-from rapidsrec.data.split import Fold, split_by_pair
-from rapidsrec.metrics import auc
-from rapidsrec.models.skipgram import FINAL_RATE, noise_table, row_use
+from rapidsrec.data.dataset import build_dataset
+from rapidsrec.embeddings.skipgram import FINAL_RATE, noise_table, row_use
+from rapidsrec.io.course import CANDIDATES, CONTENT, find_files, read_course
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.metrics import auc
 from rapidsrec.ops.walks import random_walks, walk_starts
-from rapidsrec.progress import Stages
-from rapidsrec.recipes import load_recipe
+from rapidsrec.recipes.recipe import load_recipe
+from rapidsrec.runtime.context import open_context
+from rapidsrec.training.folds import Fold, split_by_pair
 from rapidsrec_kernels.cpu.launch import JIT_OPTIONS
 from rapidsrec_kernels.gpu_sizes import concurrent_walks, damping
 from rapidsrec_kernels.portable.sampling import (
@@ -154,7 +155,7 @@ def held_out_areas(fold: Fold, warps: int, seed: int) -> list[float]:
 
 
 def replay(bench: Bench) -> Results:
-    stages = Stages(choose_backend("cpu")[0], quiet=True)
+    context = open_context("cpu", quiet=True)
     hub = bench.like_course("small-hub", scale=0.25, hub=True)
     small = bench.generated("small", users=300, items=1500, reads=12_000)
     graphs = {bench.subject.name: (bench.subject, 1), "small": (small, 5), "hub": (hub, 1)}
@@ -162,8 +163,8 @@ def replay(bench: Bench) -> Results:
         paths = {
             k: path for k, path in find_files(folder).items() if k not in (CANDIDATES, CONTENT)
         }
-        graph = read_course(paths, stages).graph
-        fold = split_by_pair(graph, load_recipe("default").validation, stages.engine)[0]
+        graph = build_dataset(read_course(paths, context), context.backend).graph
+        fold = split_by_pair(graph, load_recipe("default").validation, context.engine.sampler)[0]
         warps = min(concurrent_walks(graph.node_count), RESIDENT_WARPS)
         serial, at_once = (
             np.mean([held_out_areas(fold, count, seed) for seed in range(seeds)], axis=0)

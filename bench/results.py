@@ -10,9 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from rapidsrec.errors import InputError
-from rapidsrec.files import replacing
-from rapidsrec.memory import GIB
-from rapidsrec.report.svg import bars
+from rapidsrec.evaluation.report.svg import bars
+from rapidsrec.ops.memory import GIB
+from rapidsrec.runtime.files import replacing
 
 SPEED_UP = ": speed-up"
 

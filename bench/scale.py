@@ -14,7 +14,7 @@ SHORTENED = (
     "features.lightgcn.variants.min_epochs=2",
 )
 # Shorter stages than this at the course's size are mostly noise.
-JUDGED_SECONDS = 0.25
+CHECKED_SECONDS = 0.25
 SHAPES: dict[str, dict[str, Any]] = {
     "one hub linked to half the graph": {"hub": True},
     "200,000 users and 500 items": {"users": 200_000, "items": 500},
@@ -36,7 +36,7 @@ def scale(bench: Bench) -> Results:
         yield Row(f"{recipe}: ratio", large.seconds / small.seconds, at_most=15)
         yield Row(f"{recipe}: peak host GiB at ten times", large.peak_gib, at_most=20)
         for name, stage in small.stages.items():
-            if stage["seconds"] >= JUDGED_SECONDS and name != "total":
+            if stage["seconds"] >= CHECKED_SECONDS and name != "total":
                 yield Row(
                     f"{recipe}:   {name}, ratio to {stage['seconds']:.2f} s",
                     large.stages[name]["seconds"] / stage["seconds"],

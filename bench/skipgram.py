@@ -13,15 +13,14 @@ from threadpoolctl import threadpool_limits
 
 from bench.harness import Bench, installed
 from bench.results import Results, Row
-from rapidsrec.backend import Array, to_host
-from rapidsrec.data.course import find_files, read_course
-from rapidsrec.data.edges import read_edges
-from rapidsrec.data.split import Validation
-from rapidsrec.metrics import auc
-from rapidsrec.models.skipgram import SkipGramSettings, train_skipgram
+from rapidsrec.embeddings.skipgram import SkipGramSettings, train_skipgram
+from rapidsrec.io.edge_lists import read_edges
 from rapidsrec.ops.autograd import to_tensor
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.metrics import auc
 from rapidsrec.ops.walks import random_walks, walk_starts
+from rapidsrec.training.folds import Fold
 from rapidsrec_kernels.cpu.launch import THREADS
 
 DEEPWALK_PUBLISHED = {"micro": 41.5, "macro": 27.7}
@@ -110,11 +109,11 @@ def _walks(graph: Csr, per_node: int) -> Array:
 
 
 def _link_areas(
-    bench: Bench, title: str, split: Validation, settings: SkipGramSettings, *names: str
+    bench: Bench, title: str, split: Fold, settings: SkipGramSettings, *names: str
 ) -> Results:
     """By cosine, on held-out edges that are not repeats."""
     graph, walks, areas = split.graph, _walks(split.graph.union(), 10), {}
-    new = ~graph.reads.holds(split.pairs.users, split.pairs.items)
+    new = ~graph.interactions.holds(split.pairs.users, split.pairs.items)
     users, items, labels = (
         to_host(array[new]) for array in (split.pairs.users, split.pairs.items, split.labels)
     )
@@ -149,9 +148,7 @@ def skipgram(bench: Bench) -> Results:
             rates[name] = int((part >= 0).sum()) / peer(bench, part, nodes, settings)[0]
         scaled = {f"{name}, timed on a part": rate for name, rate in rates.items()}
         yield from bench.against(ours, scaled, bench.on_cpu(14) or 10)
-    small = read_course(
-        find_files(bench.generated("small", users=300, items=1500, reads=12_000)), bench.stages
-    )
+    small = bench.read(bench.generated("small", users=300, items=1500, reads=12_000))
     yield from _link_areas(
         bench,
         "skip-gram on 1,800 nodes",
@@ -190,7 +187,7 @@ def blogcatalog(bench: Bench) -> Results:
     if not folder.is_dir():
         yield Row("BlogCatalog", None)
         return
-    edges = read_edges(folder / "edges.txt", bench.stages)
+    edges = read_edges(folder / "edges.txt", bench.context)
     members = np.loadtxt(folder / "groups.txt", dtype=int)
     groups = np.zeros(members.max(axis=0) + 1, dtype=bool)
     groups[members[:, 0], members[:, 1]] = True

@@ -1,5 +1,6 @@
 """The stages around the first-stage models, with the `fast` recipe: from reading to writing."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,13 +8,16 @@ import pandas
 
 from bench.harness import Bench
 from bench.results import Results, Row
-from rapidsrec.backend import to_host
-from rapidsrec.data.course import CONTENT, read_pairs
+from rapidsrec.competition.submission import write_submission
+from rapidsrec.features.common.matrix import FeatureMatrix, Features
+from rapidsrec.io.course import CONTENT, read_pairs
+from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.ranks import ranks
-from rapidsrec.pipeline.predict import start_training
-from rapidsrec.pipeline.submission import write_submission
-from rapidsrec.recipes import load_recipe
-from rapidsrec.stack.matrix import FeatureMatrix
+from rapidsrec.recipes.recipe import load_recipe
+from rapidsrec.training.content import reduce_content
+from rapidsrec.training.first_stage import FirstStage
+from rapidsrec.training.folds import cut_folds
+from rapidsrec.training.scorer import pair_examples, stack
 
 
 def _pandas_ranks(scores: np.ndarray, users: np.ndarray) -> np.ndarray:
@@ -22,55 +26,51 @@ def _pandas_ranks(scores: np.ndarray, users: np.ndarray) -> np.ndarray:
 
 
 def stacking(bench: Bench) -> Results:
-    course, stages, recipe, pairs = (
-        bench.course,
-        bench.stages,
-        load_recipe("fast"),
-        bench.candidates,
-    )
-    texts = {name: path for name, path in course.paths.items() if name != CONTENT}
+    recipe, pairs, graph = load_recipe("fast"), bench.candidates, bench.dataset.graph
+    context = replace(bench.context, seed=recipe.validation.seed)
+    texts = {name: path for name, path in bench.paths.items() if name != CONTENT}
     size, count = sum(path.stat().st_size for path in texts.values()), len(pairs)
     yield bench.measure(
         "read",
-        lambda: [list(read_pairs(*named, stages)) for named in texts.items()],
+        lambda: [list(read_pairs(*named, context)) for named in texts.items()],
         size,
         "B",
         2 * size,
     )
-    split, edges = partial(start_training, course, recipe, bench.runtime), course.graph.reads.nnz
-    training = split()
-    yield bench.measure("split", split, edges, "edges", 24 * edges * len(training.splits))
+    split, edges = partial(cut_folds, graph, recipe, context.engine.sampler), graph.interactions.nnz
+    yield bench.measure("split", split, edges, "edges", 24 * edges * len(split()))
 
-    examples = training.examples()
-    training.validate()
-    width, trees = (
-        len(examples.features.columns),
-        len(next(iter(training.stacker.about["curves"].values()))),
-    )
+    graph = reduce_content(bench.dataset, recipe.content, context)[0].graph
+    folds = cut_folds(graph, recipe, context.engine.sampler)
+    first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
+    examples = pair_examples(folds, first_stages, recipe, context)
+    scorer = stack(examples, folds, recipe, context)[0]
+    width, trees = len(scorer.columns), len(next(iter(scorer.about["curves"].values())))
     visits = len(examples.labels) * trees * recipe.stacker.max_depth
     yield bench.measure(
         "stacker fit",
-        partial(training.stack, examples),
+        partial(stack, examples, folds, recipe, context),
         trees,
         "trees",
         visits * (8 + width * recipe.stacker.colsample_bytree),
         repeats=2,
     )
 
-    features, found = training.scoring_features(recipe.features), list[FeatureMatrix]()
+    trained = FirstStage(graph, None, recipe, context).trained()
+    features, found = Features(recipe.features, trained, graph), list[FeatureMatrix]()
 
     def gather() -> None:
         found.clear()
-        found.append(features.matrix(pairs, stages))
+        found.append(features.matrix(pairs, context))
 
     # Diffusion moves most of the bytes: a row per user and edge, for each hop but the last.
-    cells = course.graph.user_count * features.graph.normalised_union.nnz * 4
+    cells = graph.user_count * features.graph.normalised_union.nnz * 4
     yield (
         gathered := bench.measure(
             "pair features", gather, count, "pairs", 4 * cells, 2 * cells, repeats=2
         )
     )
-    predict = partial(training.stacker.predict, found[0], stages)
+    predict = partial(scorer.predict, found[0], context)
     yield (
         scored := bench.measure(
             "scoring",
@@ -102,6 +102,6 @@ def stacking(bench: Bench) -> Results:
         bench.scratch / "submission.csv",
         [(scores >= 0.5, scores)],
         count,
-        stages.engine,
+        context.engine.tables,
     )
     yield bench.measure("write", write, count, "rows", 24 * count)

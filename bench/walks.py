@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.harness import Bench, installed, on_every_core, to_scipy
 from bench.results import Results, Row
-from rapidsrec.backend import Array, to_host
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.walks import random_walks, walk_starts
 from rapidsrec_kernels.cpu.launch import THREADS

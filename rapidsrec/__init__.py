@@ -1,44 +1,62 @@
-"""Link prediction and recommendation on user-item graphs with side information."""
+"""Link prediction and recommendation on user-item graphs with side information.
+
+Start with `fit`, which gives a `Model`. Every command of the command line is also a function here.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from rapidsrec._version import __version__
 from rapidsrec.errors import RapidsrecError
 
-if TYPE_CHECKING:
-    from rapidsrec.experiments.ablate import ablate as ablate
-    from rapidsrec.experiments.submissions import blend as blend
-    from rapidsrec.experiments.submissions import decide as decide
-    from rapidsrec.pipeline.doctor import doctor as doctor
-    from rapidsrec.pipeline.embed import embed as embed
-    from rapidsrec.pipeline.evaluate import evaluate as evaluate
-    from rapidsrec.pipeline.fit import fit as fit
-    from rapidsrec.pipeline.run import run as run
-    from rapidsrec.pipeline.serve import explain as explain
-    from rapidsrec.pipeline.serve import load as load
-    from rapidsrec.pipeline.serve import recommend as recommend
-    from rapidsrec.pipeline.serve import score as score
-    from rapidsrec.pipeline.warm_up import warm_up as warm_up
-    from rapidsrec.serving.model import Model as Model
-    from rapidsrec.trace import profile as profile
+if TYPE_CHECKING:  # for editors and type checkers; at run time, each is imported on first use
+    from rapidsrec.api.ablate import ablate
+    from rapidsrec.api.doctor import doctor
+    from rapidsrec.api.embed import embed
+    from rapidsrec.api.evaluate import evaluate
+    from rapidsrec.api.fit import fit
+    from rapidsrec.api.model import Model, load
+    from rapidsrec.api.profile import profile
+    from rapidsrec.api.run import run
+    from rapidsrec.api.serve import explain, recommend, score
+    from rapidsrec.api.submissions import blend, decide
+    from rapidsrec.api.warm_up import warm_up
 
-__version__ = "0.2.0"
+__all__ = [
+    "Model",
+    "RapidsrecError",
+    "__version__",
+    "ablate",
+    "blend",
+    "decide",
+    "doctor",
+    "embed",
+    "evaluate",
+    "explain",
+    "fit",
+    "load",
+    "profile",
+    "recommend",
+    "run",
+    "score",
+    "warm_up",
+]
 
+# The module of `rapidsrec.api` that holds a name, where that is not the name itself.
 _MODULES = {
-    **{name: f"pipeline.{name}" for name in ("doctor", "embed", "evaluate", "fit", "run")},
-    **dict.fromkeys(("explain", "load", "recommend", "score"), "pipeline.serve"),
-    **dict.fromkeys(("blend", "decide"), "experiments.submissions"),
-    "ablate": "experiments.ablate",
-    "warm_up": "pipeline.warm_up",
-    "Model": "serving.model",
-    "profile": "trace",
+    **dict.fromkeys(("Model", "load"), "model"),
+    **dict.fromkeys(("explain", "recommend", "score"), "serve"),
+    **dict.fromkeys(("blend", "decide"), "submissions"),
 }
-__all__ = ["RapidsrecError"]
-__all__ += _MODULES
 
 
-def __getattr__(name: str) -> Any:
-    """Import a command on first use, so that `--help` does not wait for PyTorch."""
-    if name in _MODULES:
-        return getattr(importlib.import_module(f"rapidsrec.{_MODULES[name]}"), name)
-    raise AttributeError(f"module 'rapidsrec' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'rapidsrec' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"rapidsrec.api.{_MODULES.get(name, name)}"), name)

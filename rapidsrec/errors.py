@@ -1,12 +1,13 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
 class RapidsrecError(Exception):
-    pass
+    """Bad input, a bad setting, or a machine that cannot run the job. The message says which."""
 
 
 class InputError(RapidsrecError):
@@ -21,6 +22,29 @@ class InputError(RapidsrecError):
 
 class DeviceError(RapidsrecError):
     pass
+
+
+class SettingError(RapidsrecError):
+    pass
+
+
+def shorten(value: object) -> str:
+    text = "" if value is None else str(value)
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def check_range(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise SettingError(f"{name} must be from {low:,} to {high:,}, not {value}")
+
+
+def check_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    known = sorted(known)
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            raise SettingError(f"unknown {kind} {name!r}; {hint}")
 
 
 @contextmanager

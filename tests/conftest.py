@@ -52,14 +52,14 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def cpu():
-    from rapidsrec.backend import choose_backend
+    from rapidsrec.ops.backend import choose_backend
 
     return choose_backend("cpu")[0]
 
 
 @pytest.fixture(scope="session")
 def cuda():
-    from rapidsrec.backend import choose_backend
+    from rapidsrec.ops.backend import choose_backend
 
     return choose_backend("cuda")[0]
 
@@ -91,7 +91,7 @@ def backend(request):
 
 @pytest.fixture(scope="session")
 def generated(tmp_path_factory):
-    from rapidsrec.data.generate import generate_course
+    from rapidsrec.competition.generate import generate_course
 
     folder = tmp_path_factory.mktemp("generated") / "course"
     generate_course(folder, users=120, items=400, reads=3000, seed=1)

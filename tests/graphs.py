@@ -2,11 +2,21 @@
 
 import numpy as np
 
-from rapidsrec.backend import to_host
-from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.data.dataset import build_dataset
+from rapidsrec.data.events import Events
+from rapidsrec.data.graph import Graph, Pairs, Relation
+from rapidsrec.engines import builtin_engine
+from rapidsrec.io.sources import read_sources
 from rapidsrec.ops import walks
+from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width, random_table
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.progress import Progress
+
+
+def context_on(backend, quiet=True):
+    return Context(builtin_engine(backend), Progress(backend, quiet=quiet))
 
 
 def csr(backend, matrix):
@@ -52,8 +62,25 @@ class Toy:
             matrix[[0, -1], :] = matrix[:, [0, -1]] = 0
         self.content = (rng.normal(size=(items, 5)) + 0.8).astype(np.float32)
         self.content[3] = 0
-        matrices = (csr(backend, matrix) for matrix in (self.R, self.S, self.C))
-        self.graph = Graph(*matrices, backend.xp.asarray(self.content))
+        self.backend, self.relations = (
+            backend,
+            {
+                "coauthors": Relation("user", csr(backend, self.S).undirected()),
+                "cites": Relation("item", csr(backend, self.C)),
+            },
+        )
+        self.graph = self.graph_of(*np.nonzero(self.R))
         keys = np.union1d(rng.integers(users * items, size=45), [0, users * items - 1])
         self.users, self.items = np.divmod(keys, items)
         self.pairs = Pairs.from_keys(backend.xp.asarray(keys), items, comparable=True)
+
+    def graph_of(self, users, items, **values):
+        """With these events, and any `times` and `weights`."""
+        upload = self.backend.xp.asarray
+        ends = upload(users, np.int32), upload(items, np.int32)
+        events = Events(*ends, **{name: upload(v, np.float64) for name, v in values.items()})
+        return Graph.from_events(events, self.R.shape, self.relations, upload(self.content))
+
+
+def course_dataset(folder, backend):
+    return build_dataset(read_sources(folder, context_on(backend)), backend)

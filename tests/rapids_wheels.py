@@ -19,12 +19,12 @@ import pandas
 import pyarrow as pa
 import sklearn.decomposition
 import sklearn.linear_model
-import sklearn.metrics
 import sklearn.neighbors
 from pyarrow import parquet
 
-from rapidsrec.backend import choose_backend
-from rapidsrec.engines.builtin import Engine
+from rapidsrec.engines.credits import crediting
+from rapidsrec.engines.sampling import Sampler
+from rapidsrec.ops.backend import cpu_backend
 from rapidsrec.ops.csr import Csr
 from tests.emulator.libraries import on_host
 
@@ -64,7 +64,8 @@ class Calls:
 
         def call(*arguments, **options):
             self.bound.add(name)
-            return behaviour(**real.bind(*arguments, **options).arguments)
+            with crediting():  # the stand-in itself may call our kernels
+                return behaviour(**real.bind(*arguments, **options).arguments)
 
         return call
 
@@ -82,7 +83,7 @@ def _wrap(value):
 
 
 def _cugraph(calls):
-    cpu = Engine(choose_backend("cpu")[0])
+    cpu = Sampler(cpu_backend())
 
     def build(src_or_offset_array, dst_or_index_array, weight_array, vertices_array, **_):
         ends = _device(src_or_offset_array, np.int32), _device(dst_or_index_array, np.int32)
@@ -226,9 +227,6 @@ def _cuml(calls):
 
         return calls.bind(member, f"{kind.__name__}.__init__", build)
 
-    def area(y_true, y_score):
-        return sklearn.metrics.roc_auc_score(_device(y_true, np.int32), on_host(y_score))
-
     return SimpleNamespace(
         PCA=estimator("cuml/decomposition/pca.pyx", sklearn.decomposition.PCA),
         NearestNeighbors=estimator(
@@ -238,9 +236,6 @@ def _cuml(calls):
         ),
         LogisticRegression=estimator(
             "cuml/linear_model/logistic_regression.py", sklearn.linear_model.LogisticRegression
-        ),
-        metrics=SimpleNamespace(
-            roc_auc_score=calls.bind("cuml/metrics/_ranking.py", "roc_auc_score", area)
         ),
     )
 

@@ -39,7 +39,7 @@ def test_an_installed_copy_runs(generated, tmp_path, source):
 
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     probe = (
-        "import rapidsrec.recipes as r, rapidsrec_kernels.cuda as k;"
+        "import rapidsrec.recipes.recipe as r, rapidsrec_kernels.cuda as k;"
         "r.load_recipe('classic'); print(r.__file__, k.__file__, sep='\\n')"
     )
     locations = call(sys.executable, "-c", probe, **elsewhere).splitlines()

@@ -1,1 +1,1 @@
-"""Files in, graphs and pairs out."""
+"""The data model: entities with attributes, relations, events, and the graph that they make."""

@@ -1,119 +1,141 @@
-"""A graph with the ids of its nodes. Fitting builds one from nothing, and cold start extends it."""
+"""A data set: entities, the relations among them, and a log of events."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
-from rapidsrec.backend import Array, Backend, to_host
-from rapidsrec.data.content import check_height
-from rapidsrec.data.fields import shorten
-from rapidsrec.data.graph import Graph, link_matrix
+from rapidsrec.data.entities import AttributeTable, Entity, EntityName, as_matrix
+from rapidsrec.data.events import Events
+from rapidsrec.data.graph import Graph, Relation
 from rapidsrec.data.ids import NO_IDS, TEXT, Ids, Vocabulary, distinct_ids
-from rapidsrec.data.item_features import ItemFeatures
-from rapidsrec.data.sources import Edges, Sources
-from rapidsrec.errors import InputError
-from rapidsrec.ops.arrays import distinct_with_inverse
-from rapidsrec.ops.csr import Csr, pair_keys, split_keys
+from rapidsrec.data.sources import Links, Sources
+from rapidsrec.errors import InputError, shorten
+from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    users: Vocabulary
-    items: Vocabulary
-    graph: Graph
+class Dataset(Rebuildable):
+    users: Entity
+    items: Entity
+    events: Events
+    relations: Mapping[str, Relation]
+    scale: int = 0  # as `Graph.scale`
+    source: Path | str = "interactions"  # what errors call it
+
+    @cached_property
+    def graph(self) -> Graph:
+        shape, content = (
+            (len(self.users) + 1, len(self.items) + 1),
+            as_matrix(self.items.attributes),
+        )
+        return Graph.from_events(self.events, shape, self.relations, content, self.scale)
+
+    def sizes(self) -> dict[str, int]:
+        edges = self.graph.interactions.nnz
+        return {"users": len(self.users), "items": len(self.items), "edges": edges}
+
+    def nodes(self, users: Ids, items: Ids) -> tuple[Array, Array]:
+        """On the device. An unknown id gets the padding node."""
+        backend = backend_of(self.events.users)
+        return (
+            self.users.vocabulary.device_nodes(users, backend),
+            self.items.vocabulary.device_nodes(items, backend),
+        )
 
     def extended(self, sources: Sources) -> "Dataset":
-        """With more nodes and edges. Old users and items keep their numbers."""
-        reads, old, features = sources.interactions, self.graph, sources.item_features
-        users = self.users.with_ids([reads.starts, reads.all_starts])
-        items = self.items.with_ids([reads.ends, reads.all_ends])
-        users, items = (
-            _with_links(users, sources.user_links),
-            _with_links(items, sources.item_links),
-        )
-        if features is not None:
-            items = _with_features(items, features, is_first=not len(self.items))
-        if not len(self.items):  # in the order of their ids, whichever file named them
-            users, items = NO_IDS.with_ids([users.ids]), NO_IDS.with_ids([items.ids])
-        backend, shape = old.backend, (len(users) + 1, len(items) + 1)
+        """With more nodes, links and events. Old users and items keep their numbers."""
+        rows, backend = sources.interactions, backend_of(self.events.users)
+        users = _number(self.users, "user", [rows.starts, rows.all_starts], sources, backend)
+        items = _number(self.items, "item", [rows.ends, rows.all_ends], sources, backend)
+        numbered = replace(self, users=users, items=items)
+        values = {name: backend.xp.asarray(column) for name, column in rows.values.items()}
+        events = self.events.joined(Events(*numbered.nodes(rows.starts, rows.ends), **values))
+        relations = {
+            name: _relation(self.relations.get(name), sources.links.get(name), numbered)
+            for name in {**self.relations, **sources.links}
+        }
+        return replace(numbered, events=events, relations=relations, scale=self.graph.scale)
 
-        def ends(matrix: Csr, edges: Edges, rows: Vocabulary, columns: Vocabulary) -> list[Array]:
-            return [
-                backend.xp.concatenate([matrix.rows, rows.device_nodes(edges.starts, backend)]),
-                backend.xp.concatenate([matrix.indices, columns.device_nodes(edges.ends, backend)]),
-            ]
-
-        read_users, read_items = ends(old.reads, reads, users, items)
-        keys, edge_of = distinct_with_inverse(pair_keys(read_users, read_items, shape[1]))
-        content = None
-        if features is not None or old.content is not None:
-            like: Array = old.content if features is None else features.matrix
-            content = backend.xp.zeros((shape[1], like.shape[1]), dtype=np.float32)
-            if old.content is not None:
-                content[: len(self.items)] = old.content[:-1]
-            if features is not None:
-                rows = backend.xp.asarray(items.nodes(features.ids))
-                content[rows] = backend.xp.asarray(features.matrix)
-        graph = Graph(
-            Csr.from_edges(*split_keys(keys, shape[1]), shape),
-            link_matrix(
-                ends(old.coauthors, sources.user_links, users, users), shape[0]
-            ).undirected(),
-            link_matrix(ends(old.citations, sources.item_links, items, items), shape[1]),
-            content,
-            {k: backend.xp.asarray(v) for k, v in _details(old, reads, edge_of, len(keys)).items()},
-            old.scale,
-        )
-        return Dataset(users, items, graph)
+    def digest(self) -> str:
+        """A hash of everything in it, which names its entries in the stage cache."""
+        arrays = self.events.columns()
+        for name, relation in self.relations.items():
+            arrays[f"{name} {relation.entity} {relation.directed}"] = relation.edges.keys
+        digest = xxhash.xxh3_128()
+        for entity in (self.users, self.items):
+            digest.update(json.dumps(entity.ids.to_pylist()).encode())
+            arrays |= {f"{len(arrays)} {k}": each.values for k, each in entity.attributes.items()}
+        for name, array in arrays.items():
+            digest.update(ascii((name, array.shape)).encode())
+            digest.update(np.ascontiguousarray(to_host(array)).data)
+        return digest.hexdigest()
 
 
 def build_dataset(sources: Sources, backend: Backend) -> Dataset:
-    nothing = link_matrix(backend.xp.empty((2, 0), dtype=np.int32), 1)
-    return Dataset(NO_IDS, NO_IDS, Graph(nothing, nothing, nothing, None)).extended(sources)
+    nothing = backend.xp.empty(0, dtype=np.int32)
+    empty = Dataset(Entity(), Entity(), Events(nothing, nothing), {})
+    return replace(empty.extended(sources), source=sources.interactions.source)
 
 
-def _details(old: Graph, added: Edges, edge_of: Array, count: int) -> dict[str, np.ndarray]:
-    """Repeats add their weights and keep their latest time. New rows may leave either out."""
-    details = {}
-    for name in old.details if old.reads.nnz else added.details:
-        before = to_host(old.details[name]) if old.reads.nnz else np.empty(0)
-        values = added.details.get(name)
-        if values is None:
-            values = np.full(len(added), np.median(before) if name == "weight" else before.max())
-        details[name] = np.full(count, 0 if name == "weight" else -np.inf, dtype=np.float64)
-        combine = np.add if name == "weight" else np.maximum
-        combine.at(details[name], to_host(edge_of), np.concatenate([before, values]))
-    return details
+def _number(
+    entity: Entity, name: EntityName, interacting: list[Ids], sources: Sources, backend: Backend
+) -> Entity:
+    """Give a node to each id that `sources` add. Every command gets its nodes from here."""
+    known, table = entity.vocabulary.with_ids(interacting), sources.attributes.get(name)
+    for links in sources.links.values():
+        if links.entity == name:
+            ids = [links.edges.starts, links.edges.ends]
+            _check_overlap(links.edges.source, known, ids)
+            known = known.with_ids(ids)
+    if table is not None:
+        if table.keys is None:
+            _check_row_numbers(table, known, is_first=not len(entity))
+        elif not len(entity):
+            _check_overlap(table.source, known, [table.keys])
+        known = known.with_ids([table.ids])
+    if not len(entity):  # in the order of their ids, whichever file named them
+        known = NO_IDS.with_ids([known.ids])
+    return entity.extended(known, table, backend)
 
 
-def _check_overlap(source: object, known: Vocabulary, ids: list[Ids]) -> None:
+def _relation(old: Relation | None, new: Links | None, numbered: Dataset) -> Relation:
+    """The links of both, over the nodes of `numbered`."""
+    like, backend = old or new, backend_of(numbered.events.users)
+    assert like is not None
+    vocabulary = (numbered.users if like.entity == "user" else numbered.items).vocabulary
+    parts = [[old.edges.rows, old.edges.indices]] if old else []
+    if new:
+        ids = new.edges.starts, new.edges.ends
+        parts.append([vocabulary.device_nodes(end, backend) for end in ids])
+    starts, ends = map(backend.xp.concatenate, zip(*parts, strict=True))
+    return Relation.from_ends(like.entity, starts, ends, len(vocabulary) + 1, like.directed)
+
+
+def _check_overlap(source: Path | str, known: Vocabulary, ids: list[Ids]) -> None:
     """A file that shares no id with the rest is for other data, or spells its ids another way."""
     unknown = ((known.nodes(distinct_ids(part)) == len(known)).all() for part in ids)
     if len(known) and len(ids[0]) and all(unknown):
         examples = f"{shorten(ids[0][0].as_py())}, where they have {shorten(known.ids[0].as_py())}"
-        raise InputError(str(source), f"none of its ids is in the interactions: it has {examples}")
+        raise InputError(source, f"none of its ids is in the interactions: it has {examples}")
 
 
-def _with_links(known: Vocabulary, links: Edges) -> Vocabulary:
-    _check_overlap(links.source, known, [links.starts, links.ends])
-    return known.with_ids([links.starts, links.ends])
-
-
-def _with_features(items: Vocabulary, features: ItemFeatures, is_first: bool) -> Vocabulary:
-    if features.keys is None:
-        names = items.ids.cast(TEXT)
-        odd = names.filter(pc.invert(pc.match_substring_regex(names, r"^(0|[1-9]\d{0,17})$")))
-        if len(odd) or not is_first:
-            cause = (
-                f"the item {shorten(odd[0].as_py())} is not a row number"
-                if len(odd)
-                else "a matrix has no ids"
-            )
-            raise InputError(features.source, f"{cause}; give the features as a table keyed by id")
-        needed = pc.max(names.cast(pa.int64())).as_py() + 1
-        check_height(features.source, len(features.matrix), needed, len(items))
-    elif is_first:
-        _check_overlap(features.source, items, [features.keys])
-    return items.with_ids([features.ids])
+def _check_row_numbers(table: AttributeTable, known: Vocabulary, is_first: bool) -> None:
+    """A matrix may end with a few rows for items that have no edges. Many mean the wrong file."""
+    names = known.ids.cast(TEXT)
+    odd = names.filter(pc.invert(pc.match_substring_regex(names, r"^(0|[1-9]\d{0,17})$")))
+    if len(odd) or not is_first:
+        cause = "a matrix has no ids"
+        if len(odd):
+            cause = f"the item {shorten(odd[0].as_py())} is not a row number"
+        raise InputError(table.source, f"{cause}; give the features as a table keyed by id")
+    needed = max(pc.max(names.cast(pa.int64())).as_py() or 0, table.highest_needed_id) + 1
+    if not needed <= len(table) <= needed + max(needed // 20, needed - len(known), 16):
+        found = f"the matrix has {len(table):,} rows, but item ids run from 0 to {needed - 1:,}"
+        raise InputError(table.source, f"{found}; row i must be the content of item i")

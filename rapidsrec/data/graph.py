@@ -1,15 +1,19 @@
-"""The user-item graph with its side information, and pairs to be judged against it."""
+"""A data set as the sparse matrices that features are computed from, and pairs of its nodes."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, Rebuildable
-from rapidsrec.ops.csr import Csr, split_keys
+from rapidsrec.data.entities import EntityName
+from rapidsrec.data.events import Events
+from rapidsrec.ops.arrays import distinct_with_inverse
+from rapidsrec.ops.backend import Array, Backend, Rebuildable, to_host
+from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 
-# Which links join the user-item edges: both kinds, none, coauthors, or citations.
+# Which relations join the interactions in a union graph.
 GraphChoice = Literal["full", "ap_only", "ap_aa", "ap_pp"]
 
 
@@ -33,73 +37,169 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False)
-class Graph(Rebuildable):
-    """Edges have weight 1, with no repeats or self-loops. As nodes, users come before items.
+class Relation(Rebuildable):
+    """Links among the nodes of one entity, such as citations or friendships."""
 
-    The last user and the last item are spare: they have no edges, and stand for unknown ids.
+    entity: EntityName
+    edges: Csr  # from source to target
+
+    @classmethod
+    def from_ends(
+        cls, entity: EntityName, sources: Array, targets: Array, size: int, directed: bool
+    ) -> "Relation":
+        """Self-loops and repeats are dropped."""
+        kept = sources != targets
+        edges = Csr.from_edges(sources[kept], targets[kept], (size, size))
+        return cls(entity, edges if directed else edges.undirected())
+
+    @property
+    def directed(self) -> bool:
+        return not self.edges.symmetric
+
+    @cached_property
+    def undirected(self) -> Csr:
+        return self.edges.undirected() if self.directed else self.edges
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Rebuildable):
+    """Every edge has weight 1. Where users and items are numbered together, users come first.
+
+    The last user and the last item are padding nodes: they have no edges, and stand for any
+    unknown id.
     """
 
-    reads: Csr  # user to item
-    coauthors: Csr  # user to user, symmetric
-    citations: Csr  # citing item to cited item
+    interactions: Csr  # user to item, once for each pair that has an event
+    _log: Events  # may include events that were held out of this graph: use `events`
+    relations: Mapping[str, Relation]
     content: Array | None  # a row per item
-    details: dict[str, Array] = field(default_factory=dict)  # "weight" and "time" of each read
-    # Users times edges when the graph was read. Graphs made from it keep that, and so its methods.
+    # Users times edges when the data was read. It chooses between exact and sampled paths, so
+    # every graph that is made from this one keeps it.
     scale: int = 0
+    _has_held_out: bool = False
 
     def __post_init__(self) -> None:
         if not self.scale:
-            edges = 2 * (self.reads.nnz + self.citations.nnz) + self.coauthors.nnz
-            object.__setattr__(self, "scale", self.user_count * edges)
+            object.__setattr__(self, "scale", self.user_count * self.entry_count)
+
+    @classmethod
+    def from_events(
+        cls,
+        events: Events,
+        shape: tuple[int, int],
+        relations: Mapping[str, Relation],
+        content: Array | None,
+        scale: int = 0,
+    ) -> "Graph":
+        interactions = Csr.from_edges(events.users, events.items, shape)
+        return cls(interactions, events, relations, content, scale)
+
+    def with_edges(self, kept: Array) -> "Graph":
+        """Only the interactions that a mask keeps, with their events."""
+        return replace(self, interactions=self.interactions.where(kept), _has_held_out=True)
 
     @property
     def backend(self) -> Backend:
-        return self.reads.backend
+        return self.interactions.backend
 
     @property
     def user_count(self) -> int:
-        return self.reads.shape[0]
+        return self.interactions.shape[0]
 
     @property
     def item_count(self) -> int:
-        return self.reads.shape[1]
+        return self.interactions.shape[1]
 
     @property
     def node_count(self) -> int:
         return self.user_count + self.item_count
 
     @property
+    def entry_count(self) -> int:
+        """Edges of every kind, counted in both directions."""
+        links = sum(each.edges.nnz * (1 + each.directed) for each in self.relations.values())
+        return 2 * self.interactions.nnz + links
+
+    @property
     def non_edge_count(self) -> int:
-        return (self.user_count - 1) * (self.item_count - 1) - self.reads.nnz
+        return (self.user_count - 1) * (self.item_count - 1) - self.interactions.nnz
 
     @cached_property
-    def undirected_citations(self) -> Csr:
-        return self.citations.undirected()
+    def events(self) -> Events:
+        if not self._has_held_out:
+            return self._log
+        return self._log[self.interactions.holds(self._log.users, self._log.items)]
+
+    @property
+    def has_times(self) -> bool:
+        return self._log.times is not None
+
+    def event_keys(self) -> Array:
+        return pair_keys(self.events.users, self.events.items, self.item_count)
+
+    def _per_edge(self, name: str, combine: np.ufunc, start: float) -> Array | None:
+        """Combined on the host, where a sum does not depend on the order of threads."""
+        if getattr(self._log, name) is None:
+            return None
+        edges = to_host(distinct_with_inverse(self.event_keys())[1])
+        combined = np.full(self.interactions.nnz, start)
+        combine.at(combined, edges, to_host(getattr(self.events, name)))
+        return self.backend.xp.asarray(combined)
+
+    @cached_property
+    def total_weights(self) -> Array | None:
+        """Of each interaction's events, if events have weights."""
+        return self._per_edge("weights", np.add, 0.0)
+
+    @cached_property
+    def latest_times(self) -> Array | None:
+        """Of each interaction's events, if events have times."""
+        return self._per_edge("times", np.maximum, -np.inf)
+
+    def relations_of(self, entity: EntityName) -> dict[str, Relation]:
+        return {name: each for name, each in self.relations.items() if each.entity == entity}
+
+    def _merged(self, entity: EntityName, size: int) -> Csr:
+        parts = [each.undirected for each in self.relations_of(entity).values()]
+        if len(parts) < 2:
+            return parts[0] if parts else Csr.empty(self.backend, (size, size))
+        keys = self.backend.xp.concatenate([part.keys for part in parts])
+        return replace(Csr.from_edges(*split_keys(keys, size), (size, size)), symmetric=True)
+
+    @cached_property
+    def user_links(self) -> Csr:
+        """All relations among users as one undirected graph."""
+        return self._merged("user", self.user_count)
+
+    @cached_property
+    def item_links(self) -> Csr:
+        """All relations among items as one undirected graph."""
+        return self._merged("item", self.item_count)
+
+    def item_degrees(self) -> dict[str, Array]:
+        """Each item's number of users, and of links out and in under each relation."""
+        degrees = {"item_degree": self.interactions.T.degrees}
+        for name, relation in self.relations_of("item").items():
+            degrees[f"{name}:out_degree"] = relation.edges.degrees
+            degrees[f"{name}:in_degree"] = relation.edges.T.degrees
+        return degrees
+
+    def union(self, choice: GraphChoice = "full", interaction_weight: float = 1.0) -> Csr:
+        """One undirected graph over all nodes. Links have weight 1."""
+        shift, weight = self.user_count, np.float32(interaction_weight)
+        blocks = [
+            (replace(matrix, data=matrix.data * weight), down, right)
+            for matrix, down, right in (
+                (self.interactions, 0, shift),
+                (self.interactions.T, shift, 0),
+            )
+        ]
+        if choice in ("full", "ap_aa"):
+            blocks.append((self.user_links, 0, 0))
+        if choice in ("full", "ap_pp"):
+            blocks.append((self.item_links, shift, shift))
+        return replace(Csr.from_blocks(blocks, (self.node_count, self.node_count)), symmetric=True)
 
     @cached_property
     def normalised_union(self) -> Csr:
         return self.union().symmetrically_normalised()
-
-    def with_reads(self, kept: Array) -> "Graph":
-        """Only the reads that a mask keeps."""
-        details = {name: values[kept] for name, values in self.details.items()}
-        return replace(self, reads=self.reads.where(kept), details=details)
-
-    def union(self, choice: GraphChoice = "full", read_weight: float = 1.0) -> Csr:
-        """One undirected graph over all nodes. Links have weight 1."""
-        shift = self.user_count
-        blocks = [
-            (replace(matrix, data=matrix.data * np.float32(read_weight)), down, right)
-            for matrix, down, right in ((self.reads, 0, shift), (self.reads.T, shift, 0))
-        ]
-        if choice in ("full", "ap_aa"):
-            blocks.append((self.coauthors, 0, 0))
-        if choice in ("full", "ap_pp"):
-            blocks.append((self.undirected_citations, shift, shift))
-        return replace(Csr.from_blocks(blocks, (self.node_count, self.node_count)), symmetric=True)
-
-
-def link_matrix(ends: Array, size: int) -> Csr:
-    """From the links' sources and targets, less self-loops and repeats."""
-    kept = ends[0] != ends[1]
-    return Csr.from_edges(ends[0][kept], ends[1][kept], (size, size))

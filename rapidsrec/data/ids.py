@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rapidsrec.backend import Array, Backend, backend_of, to_host
-from rapidsrec.ops.arrays import distinct_with_inverse
+from rapidsrec.ops.arrays import distinct, positions_in
+from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 
 TEXT = pa.large_string()
 
@@ -18,7 +18,7 @@ TEXT = pa.large_string()
 class Integers:
     """A column that stays on the device. Of its ids, only the distinct ones go to the host."""
 
-    values: Array  # int64
+    values: Array
     type: pa.DataType  # TEXT if they were read as plain digits, and otherwise int64
 
     def __len__(self) -> int:
@@ -31,9 +31,8 @@ class Integers:
         return Integers(self.values[backend_of(self.values).xp.asarray(kept)], self.type)
 
     @cached_property
-    def encoded(self) -> tuple[pa.Array, Array]:
-        distinct, positions = distinct_with_inverse(self.values)
-        return on_host(Integers(distinct, self.type)), positions
+    def distinct(self) -> "Integers":
+        return Integers(distinct(self.values), self.type)
 
 
 Ids: TypeAlias = pa.Array | Integers
@@ -43,16 +42,16 @@ def on_host(ids: Ids) -> pa.Array:
     return pa.array(to_host(ids.values)).cast(ids.type) if isinstance(ids, Integers) else ids
 
 
-def encoded(ids: Ids) -> tuple[pa.Array, Array]:
+def _encoded(ids: Ids) -> tuple[pa.Array, Array]:
     """The distinct ids, and each row's position among them, on the device if the rows are."""
     if isinstance(ids, Integers):
-        return ids.encoded
+        return distinct_ids(ids), positions_in(ids.distinct.values, ids.values)
     found = pc.dictionary_encode(ids)
     return found.dictionary, found.indices.to_numpy()
 
 
 def distinct_ids(ids: Ids) -> pa.Array:
-    return ids.encoded[0] if isinstance(ids, Integers) else pc.unique(ids)
+    return on_host(ids.distinct) if isinstance(ids, Integers) else pc.unique(ids)
 
 
 def joined(parts: list[Ids]) -> Ids:
@@ -66,8 +65,10 @@ def joined(parts: list[Ids]) -> Ids:
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
-    ids: pa.Array  # distinct, in the order of their nodes. The spare node comes after them
+class Vocabulary(Rebuildable):
+    """Maps ids to nodes, which count from 0. The padding node follows the last id's."""
+
+    ids: pa.Array  # distinct, in the order of their nodes
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -79,16 +80,21 @@ class Vocabulary:
         return pandas.Index(self.ids.cast(TEXT).to_pylist(), dtype=object)
 
     def _nodes_of_distinct(self, ids: pa.Array) -> np.ndarray:
+        if len(ids) > len(self) // 16:  # quicker than the index, though it hashes every known id
+            found = pc.index_in(ids.cast(TEXT), self.ids.cast(TEXT))
+            return pc.fill_null(found, len(self)).to_numpy()
         found = self._index.get_indexer(ids.cast(TEXT).to_numpy(zero_copy_only=False))
         return np.where(found < 0, len(self), found).astype(np.int32)
 
     def nodes(self, ids: Ids) -> np.ndarray:
-        """The spare node for an id that is unknown."""
-        distinct, positions = encoded(ids)
+        """On the host. An unknown id gets the padding node."""
+        distinct, positions = _encoded(ids)
         return self._nodes_of_distinct(distinct)[to_host(positions)]
 
     def device_nodes(self, ids: Ids, backend: Backend) -> Array:
-        distinct, positions = encoded(ids)
+        if isinstance(ids, Integers) and self.ids.type == pa.int64():
+            return positions_in(backend.xp.asarray(self.ids.to_numpy()), ids.values)
+        distinct, positions = _encoded(ids)
         return backend.xp.asarray(self._nodes_of_distinct(distinct))[backend.xp.asarray(positions)]
 
     def with_ids(self, parts: list[Ids]) -> "Vocabulary":

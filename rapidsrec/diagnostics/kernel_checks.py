@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rapidsrec.backend import Array, to_host
 from rapidsrec.diagnostics.conformance import as_csr, expect
-from rapidsrec.engines.builtin import Engine
+from rapidsrec.engines import Engine
 from rapidsrec.ops import neighbours, tables, two_hop
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.pushes import SampledProducts
 from rapidsrec.ops.ranks import ranks

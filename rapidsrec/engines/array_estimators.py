@@ -4,11 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from rapidsrec.backend import Array, backend_of
-from rapidsrec.memory import block_bytes
-from rapidsrec.metrics import auc as roc_auc_score
-
-__all__ = ["PCA", "LogisticRegression", "NearestNeighbors", "roc_auc_score"]
+from rapidsrec.ops.backend import Array, backend_of
+from rapidsrec.ops.memory import block_bytes
 
 DISTANCE_BYTES = 256 << 20
 NEWTON_STEPS = 50

@@ -1,7 +1,7 @@
 """Checks, on the device, of what a sampler returned. They keep a changed library from passing."""
 
-from rapidsrec.backend import Array
 from rapidsrec.errors import RapidsrecError
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 
 
@@ -43,8 +43,8 @@ def check_neighbours(graph: Csr, nodes: Array, fanout: int, sources: Array, targ
     _require(are_edges, "a neighbour that is not an edge")
 
 
-def check_non_edges(reads: Csr, count: int, users: Array, items: Array) -> None:
+def check_non_edges(edges: Csr, count: int, users: Array, items: Array) -> None:
     _require(len(users) == len(items) >= count, f"fewer than {count:,} non-edges")
-    inside = _all_below(users, reads.shape[0] - 1) and _all_below(items, reads.shape[1] - 1)
+    inside = _all_below(users, edges.shape[0] - 1) and _all_below(items, edges.shape[1] - 1)
     _require(inside, "a non-edge that is not a user and an item")
-    _require(not reads.holds(users, items).any(), "a non-edge that is an edge")
+    _require(not edges.holds(users, items).any(), "a non-edge that is an edge")

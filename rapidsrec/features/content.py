@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._likeness import COMPARED
-from rapidsrec.features._scores import rank_columns, score_columns
-from rapidsrec.ops.arrays import ratio
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.scores import rank_columns, score_columns
+from rapidsrec.features.common.similarity import COMPARED
+from rapidsrec.ops.arrays import Advance, ratio
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.neighbours import summarise_similarities
 from rapidsrec.ops.tables import row_norms, sparse_product, unit_rows
-from rapidsrec.settings import Settings
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 USES_CONTENT = True
@@ -22,7 +22,7 @@ USES_CONTENT = True
 
 class Prepared(NamedTuple):
     unit: Array
-    reads: Csr
+    histories: Csr
     has_content: Array  # per item. The rest are per user
     centre_norm: Array
     dispersion: Array
@@ -33,17 +33,18 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * graph.item_count * content
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared | None:
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
     if graph.content is None:
         return None
-    xp, unit, reads = graph.backend.xp, unit_rows(graph.content), graph.reads.thinned(COMPARED)
-    centre_norm = row_norms(sparse_product(reads.row_normalised(), unit[None])[0])
+    xp, unit = graph.backend.xp, unit_rows(graph.content)
+    histories = graph.interactions.thinned(COMPARED)
+    centre_norm = row_norms(sparse_product(histories.row_normalised(), unit[None])[0])
     has_content = row_norms(unit) > 0
-    with_content = reads.row_sums(has_content).astype(np.float64)
-    count = reads.degrees.astype(np.float64)
+    with_content = histories.row_sums(has_content).astype(np.float64)
+    count = histories.degrees.astype(np.float64)
     dispersion = xp.sqrt(xp.maximum(ratio(with_content, count) - centre_norm**2, 0))
     pairwise = ratio((count * centre_norm) ** 2 - with_content, count * (count - 1))
-    return Prepared(unit, reads, has_content, centre_norm, dispersion, pairwise)
+    return Prepared(unit, histories, has_content, centre_norm, dispersion, pairwise)
 
 
 def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
@@ -51,7 +52,7 @@ def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Adva
         return
     xp, users = graph.backend.xp, pairs.users
     similarities = summarise_similarities(
-        prepared.reads, users, prepared.unit, pairs.items, advance
+        prepared.histories, users, prepared.unit, pairs.items, advance
     )
     # The mean similarity is the dot product with the user's centre, so the rest follows from norms.
     to_centre, centre_norm = similarities["mean"], prepared.centre_norm[users]

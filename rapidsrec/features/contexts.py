@@ -1,28 +1,29 @@
 """One walk block, read through skip-gram's own score: an input vector times an output vector."""
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Lesson
-from rapidsrec.features._likeness import Likeness
+from rapidsrec.features.common.family import Columns, FirstStageModel
+from rapidsrec.features.common.similarity import Similarity
 from rapidsrec.features.walks import Block, embed_block
+from rapidsrec.ops.arrays import Advance
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.tables import pair_dots
+from rapidsrec.runtime.bundle import Bundle
 
 Config = Block
-Prepared = tuple[Array, Likeness]
+Prepared = tuple[Array, Similarity]
 
 
-def lessons(config: Config) -> list[Lesson]:
-    return [Lesson(embed_block, config)]
+def models(config: Config) -> list[FirstStageModel]:
+    return [FirstStageModel(embed_block, config)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
     return config.memory(graph, tables=2)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
-    tables = learnt[0]["vectors"]
-    return tables, Likeness(tables[0] - tables[0].mean(axis=0), graph)
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    tables = trained[0]["vectors"]
+    return tables, Similarity(tables[0] - tables[0].mean(axis=0), graph)
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

@@ -1,23 +1,20 @@
 """Powers of the symmetrically normalised union graph at the pair: LightGCN in closed form."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._paths import PathSettings, Products, products
-from rapidsrec.ops.arrays import ratio
-from rapidsrec.settings import within
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.paths import PathSettings, Products, products
+from rapidsrec.ops.arrays import Advance, ratio
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import within
 
 
-@dataclass(frozen=True, kw_only=True)
 class Config(PathSettings):
     hops: int = within(5, 16, default=7)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Products:
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Products:
     union = graph.normalised_union
     start = union.top(graph.user_count)
     return products([(start,) + (union,) * hop for hop in range(1, config.hops)], graph, config)

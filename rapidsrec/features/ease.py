@@ -1,26 +1,24 @@
-"""EASE (Steck, 2019) over users: each user's reads as a ridge regression on the others'.
+"""EASE (Steck, 2019) over users: each user's items as a ridge regression on the others'.
 
 The cost is cubic in users, so only the most active ones take part. The rest get zeros.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Lesson
-from rapidsrec.ops.arrays import stable_order
+from rapidsrec.features.common.family import Columns, FirstStageModel
+from rapidsrec.ops.arrays import Advance, stable_order
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.paths import cells_of_product
 from rapidsrec.ops.two_hop import add_product
-from rapidsrec.progress import Stages
-from rapidsrec.settings import Settings, within
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.settings import Settings, within
 
 
-@dataclass(frozen=True, kw_only=True)
 class Config(Settings):
     users: int = within(2, 40_000, default=4096)
     ridge: float = within(0.001, 1000, default=0.5)  # times the mean of the Gram diagonal
@@ -28,26 +26,26 @@ class Config(Settings):
 
 class Prepared(NamedTuple):
     place: Array  # each user's row, with one last row for all who take no part
-    reads: Csr  # by row
+    edges: Csr  # by row
     weights: Array
 
 
-def _active_reads(graph: Graph, active: Array) -> tuple[Array, Csr]:
-    xp, reads, count = graph.backend.xp, graph.reads, len(active)
+def _active_rows(graph: Graph, active: Array) -> tuple[Array, Csr]:
+    xp, edges, count = graph.backend.xp, graph.interactions, len(active)
     place = xp.full(graph.user_count, count, dtype=np.int32)
     place[active] = xp.arange(count, dtype=np.int32)
-    kept, shape = place[reads.rows] < count, (count + 1, graph.item_count)
-    return place, Csr.from_edges(place[reads.rows[kept]], reads.indices[kept], shape)
+    kept, shape = place[edges.rows] < count, (count + 1, graph.item_count)
+    return place, Csr.from_edges(place[edges.rows[kept]], edges.indices[kept], shape)
 
 
-def solve(graph: Graph, config: Config, seed: int, stages: Stages) -> Bundle:
+def solve(graph: Graph, config: Config, context: Context) -> Bundle:
     import torch
 
     from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
 
-    backend, active = graph.backend, stable_order(-graph.reads.degrees)[: config.users]
-    with stages.stage("EASE", len(active), "users"), sharing_stream(backend):
-        weighted, size = _active_reads(graph, active)[1].normalised(0, 0.5), len(active) + 1
+    backend, active = graph.backend, stable_order(-graph.interactions.degrees)[: config.users]
+    with context.stage("EASE", len(active), "users"), sharing_stream(backend):
+        weighted, size = _active_rows(graph, active)[1].normalised(0, 0.5), len(active) + 1
         gram, rows = backend.table(size, size), backend.xp.arange(size, dtype=np.int32)
         add_product(weighted, weighted.T, rows, gram)
         ridged = to_tensor(gram)
@@ -57,18 +55,18 @@ def solve(graph: Graph, config: Config, seed: int, stages: Stages) -> Bundle:
         return {"active": active, "weights": to_array(weights, backend)}
 
 
-def lessons(config: Config) -> list[Lesson]:
-    return [Lesson(solve, config)]
+def models(config: Config) -> list[FirstStageModel]:
+    return [FirstStageModel(solve, config)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * min(config.users, graph.user_count) ** 2
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
-    return Prepared(*_active_reads(graph, learnt[0]["active"]), learnt[0]["weights"])
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    return Prepared(*_active_rows(graph, trained[0]["active"]), trained[0]["weights"])
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    place, reads, weights = prepared
-    yield "score", cells_of_product(reads.T, weights, pairs.items, place[pairs.users])
+    place, edges, weights = prepared
+    yield "score", cells_of_product(edges.T, weights, pairs.items, place[pairs.users])

@@ -1,23 +1,24 @@
 """GraphSAGE or HGT, read as one variant of LightGCN is."""
 
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Lesson
-from rapidsrec.features._gradients import train_encoder
-from rapidsrec.features._scores import variant_columns
-from rapidsrec.models.factors import EncoderSettings
+from rapidsrec.embeddings.factors import EncoderSettings
+from rapidsrec.features.common.family import Columns, FirstStageModel
+from rapidsrec.features.common.gradients import train_encoder
+from rapidsrec.features.common.scores import variant_columns
+from rapidsrec.ops.arrays import Advance
+from rapidsrec.runtime.bundle import Bundle
 
 Config = EncoderSettings
 
 
-def lessons(config: Config) -> list[Lesson]:
-    return [Lesson(train_encoder, config, uses_content=True)]
+def models(config: Config) -> list[FirstStageModel]:
+    return [FirstStageModel(train_encoder, config, uses_content=True)]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
-    edges = config.fanout * graph.node_count or 2 * (graph.reads.nnz + graph.citations.nnz)
+    edges = config.fanout * graph.node_count or graph.entry_count
     return config.table_bytes(graph) + 4 * config.dim * config.layers * edges
 
 
-def columns(learnt: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    return variant_columns([learnt[0]["vectors"]], graph, pairs)
+def columns(trained: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    return variant_columns([trained[0]["vectors"]], graph, pairs)

@@ -1,37 +1,41 @@
-"""Weights and times: how like the item the user's strongest, or latest, items are."""
+"""Weights and times: how similar the item is to the user's heaviest items, and to the latest."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._two_hops import Factors, cosine_like, from_items, limited
-from rapidsrec.ops.arrays import distinct_with_inverse, ratio
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.two_hops import Factors, cosine_like, from_items, limited
+from rapidsrec.ops.arrays import Advance, distinct_with_inverse, ratio
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.ranks import ranks
-from rapidsrec.settings import Settings
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 
-# A read counts half as much for each this many later reads of its user.
+# Two views of recency. In each, an interaction's weight halves with every so many later ones.
 HALF_LIVES = (2, 10)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Factors:
-    reads, strengths = graph.reads, {}
-    for name, values in graph.details.items():
-        below = ranks(distinct_with_inverse(values)[1].astype(np.float32), reads.rows)[1]
-        degrees = reads.degrees[reads.rows]
-        if name == "weight":
-            strengths["strong"] = ratio(below, degrees) ** 2
-        else:
-            strengths |= {f"last{life}": 0.5 ** ((degrees - below) / life) for life in HALF_LIVES}
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Factors:
+    edges, strengths = graph.interactions, {}
+
+    def below(values: Array) -> Array:
+        """How many of the same user's interactions have a lower value. Ties count half."""
+        return ranks(distinct_with_inverse(values)[1].astype(np.float32), edges.rows)[1]
+
+    if graph.total_weights is not None:
+        strengths["strong"] = ratio(below(graph.total_weights), edges.degrees[edges.rows]) ** 2
+    if graph.latest_times is not None:
+        later = edges.degrees[edges.rows] - below(graph.latest_times)
+        strengths |= {f"last{life}": 0.5 ** (later / life) for life in HALF_LIVES}
     if not strengths:
         return {}
-    coread = cosine_like(reads.T, 0.25)
-    members = {name: replace(reads, data=s.astype(np.float32)) for name, s in strengths.items()}
-    return limited({name: (*coread, matrix) for name, matrix in ({"all": reads} | members).items()})
+    by_users = cosine_like(edges.T, 0.25)
+    views = {name: replace(edges, data=s.astype(np.float32)) for name, s in strengths.items()}
+    return limited({name: (*by_users, view) for name, view in ({"all": edges} | views).items()})
 
 
 def columns(prepared: Factors, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

@@ -1,28 +1,26 @@
 """LightGCN: each variant's score, with its ranks or, where pairs stand alone, its geometry."""
 
-from dataclasses import dataclass
-
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns, Lesson
-from rapidsrec.features._gradients import train_lightgcn
-from rapidsrec.features._scores import variant_columns
-from rapidsrec.models.factors import LightGCNSettings
-from rapidsrec.settings import Settings
+from rapidsrec.embeddings.factors import LightGCNSettings
+from rapidsrec.features.common.family import Columns, FirstStageModel
+from rapidsrec.features.common.gradients import train_lightgcn
+from rapidsrec.features.common.scores import variant_columns
+from rapidsrec.ops.arrays import Advance
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import Settings, table_list
 
 
-@dataclass(frozen=True, kw_only=True)
 class Config(Settings):
-    variants: tuple[LightGCNSettings, ...] = (LightGCNSettings(),)
+    variants: tuple[LightGCNSettings, ...] = table_list(LightGCNSettings())
 
 
-def lessons(config: Config) -> list[Lesson]:
-    return [Lesson(train_lightgcn, v, v.content_weight > 0) for v in config.variants]
+def models(config: Config) -> list[FirstStageModel]:
+    return [FirstStageModel(train_lightgcn, v, v.content_weight > 0) for v in config.variants]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
     return sum(variant.table_bytes(graph) for variant in config.variants)
 
 
-def columns(learnt: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    return variant_columns([model["vectors"] for model in learnt], graph, pairs)
+def columns(trained: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    return variant_columns([model["vectors"] for model in trained], graph, pairs)

@@ -3,24 +3,27 @@
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._support import support
-from rapidsrec.settings import Settings
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.support import item_support, user_support
+from rapidsrec.ops.arrays import Advance
+from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 
 
 def columns(prepared: object, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    links, log1p = support(graph, pairs), graph.backend.xp.log1p
-    no_coauthor = links.coauthor_readers == 0
-    no_citation = links.references_read + links.citers_read == 0
-    unsupported = no_coauthor & no_citation
-    yield "no_citation", no_citation
+    xp = graph.backend.xp
+    no_users, no_items = (
+        sum(support(graph, pairs).values(), xp.zeros(len(pairs), np.float32)) == 0
+        for support in (user_support, item_support)
+    )
+    unsupported = no_users & no_items
+    yield "no_item_support", no_items
     yield "unsupported", unsupported
     for name, flag, matrix, nodes in (
-        ("popular_unsupported", unsupported, graph.reads.T, pairs.items),
-        ("active_unsupported", unsupported, graph.reads, pairs.users),
-        ("coauthors_passed", no_coauthor, graph.coauthors, pairs.users),
-        ("citations_missed", no_citation, graph.undirected_citations, pairs.items),
+        ("popular_unsupported", unsupported, graph.interactions.T, pairs.items),
+        ("active_unsupported", unsupported, graph.interactions, pairs.users),
+        ("linked_user_unsupported", no_users, graph.user_links, pairs.users),
+        ("linked_item_unsupported", no_items, graph.item_links, pairs.items),
     ):
-        yield name, flag * log1p(matrix.degrees.astype(np.float32))[nodes]
+        yield name, flag * xp.log1p(matrix.degrees.astype(np.float32))[nodes]

@@ -1,45 +1,52 @@
-"""How like the user each neighbour of the item is, and how like the item each of the user's is.
+"""How similar each end of a pair is to the other end's neighbours, by the neighbours they share.
 
-Each likeness is a weighted count of shared neighbours, and gives a column per statistic. The
-largest values matter more than the sum: one citing paper whose other references the user has all
-read says more than many that share one.
+Each similarity is a weighted count, and gives a column per statistic. The largest values matter
+more than the sum: one citing paper whose other references the user all has says more than many
+that share one.
 """
 
-from rapidsrec.bundle import Bundle
+from typing import NamedTuple
+
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._two_hops import Factors, cosine_like, from_items, from_users, limited
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.two_hops import Factors, cosine_like, from_items, from_users, limited
+from rapidsrec.ops.arrays import Advance
 from rapidsrec.ops.csr import Csr
-from rapidsrec.settings import Settings
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import Settings
 
 Config = Settings
-Prepared = tuple[Factors, Factors]
+
+
+class Prepared(NamedTuple):
+    from_user: Factors
+    from_item: Factors
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
-    return 80 * (graph.reads.nnz + graph.citations.nnz)
+    return 40 * graph.entry_count
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
-    reads, cites, links = graph.reads, graph.citations, graph.undirected_citations
-    of_users = {
-        "readers": (*cosine_like(reads, 0.25), reads.T),
-        "near_readers": (*cosine_like(graph.coauthors.with_self_loops(), 0.25), reads.T),
-        "citers_covered": (reads, cites.T.normalised(0, 1, smoothing=2), cites.T),
-        "citers_rare": (reads.normalised(0, 0.5), cites.T, cites.T),
-        "references_covered": (reads, cites.normalised(0, 1, smoothing=2), cites),
-    }
-    blocks = [(reads.T, 0, 0), (links.with_self_loops(), 0, graph.user_count)]
-    everything = Csr.from_blocks(blocks, (graph.item_count, graph.node_count))
-    of_items = {
-        "coread": (*cosine_like(reads.T, 0.25), reads),
-        "cocited": (*cosine_like(cites.T, 0), reads),
-        "alike": (*cosine_like(everything, 0.25), reads),
-    }
-    return limited(of_users), limited(of_items)
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    edges = graph.interactions
+    from_user = {"similar_users": (*cosine_like(edges, 0.25), edges.T)}
+    from_item = {"similar_items": (*cosine_like(edges.T, 0.25), edges)}
+    for name, relation in graph.relations_of("user").items():
+        circles = relation.undirected.with_self_loops()
+        from_user[f"{name}:similar_users"] = (*cosine_like(circles, 0.25), edges.T)
+    for name, relation in graph.relations_of("item").items():
+        out, into = relation.edges, relation.edges.T
+        from_user[f"{name}:sources_covered"] = (edges, into.normalised(0, 1, smoothing=2), into)
+        from_user[f"{name}:sources_rare"] = (edges.normalised(0, 0.5), into, into)
+        from_user[f"{name}:targets_covered"] = (edges, out.normalised(0, 1, smoothing=2), out)
+        from_item[f"{name}:similar_items"] = (*cosine_like(into, 0), edges)
+    blocks = [(edges.T, 0, 0), (graph.item_links.with_self_loops(), 0, graph.user_count)]
+    neighbourhoods = Csr.from_blocks(blocks, (graph.item_count, graph.node_count))
+    from_item["similar_neighbourhoods"] = (*cosine_like(neighbourhoods, 0.25), edges)
+    return Prepared(limited(from_user), limited(from_item))
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    yield from from_users(prepared[0], pairs)
+    yield from from_users(prepared.from_user, pairs)
     advance(len(pairs) // 2)
-    yield from from_items(prepared[1], pairs)
+    yield from from_items(prepared.from_item, pairs)

@@ -1,15 +1,15 @@
-"""Content spread over the graph, so that users have it too, and items have their readers'."""
+"""Content spread over the graph, so that users have it too, and items have their users'."""
 
 from typing import NamedTuple
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._likeness import Likeness
-from rapidsrec.ops.arrays import ratio
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.similarity import Similarity
+from rapidsrec.ops.arrays import Advance, ratio
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.tables import padded_width, pair_dots, row_norms, sparse_product, unit_rows
-from rapidsrec.settings import Settings
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 USES_CONTENT = True
@@ -22,14 +22,14 @@ _LEVELS = 1 + max(map(max, HOPS))
 class Prepared(NamedTuple):
     levels: Array  # one table: all nodes after no hop, then all after one, and so on
     norms: Array
-    likeness: Likeness
+    similarity: Similarity
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * (_LEVELS + 2) * graph.node_count * content
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared | None:
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
     if graph.content is None:
         return None
     levels = graph.backend.table(_LEVELS, graph.node_count, padded_width(graph.content.shape[1]))
@@ -40,20 +40,20 @@ def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared | No
     for hop in range(_LEVELS):
         blend += levels[hop]
     stacked = levels.reshape(1, _LEVELS * graph.node_count, -1)
-    return Prepared(stacked, row_norms(stacked), Likeness(blend, graph))
+    return Prepared(stacked, row_norms(stacked), Similarity(blend, graph))
 
 
 def space(prepared: Prepared | None) -> Array | None:
-    return prepared and prepared.likeness.unit
+    return prepared and prepared.similarity.unit
 
 
 def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     if prepared is None:
         return
-    (levels, norms, likeness), nodes = prepared, graph.node_count
+    (levels, norms, similarity), nodes = prepared, graph.node_count
     for at_user, at_item in HOPS:
         left = pairs.users + at_user * nodes
         right = pairs.items + (at_item * nodes + graph.user_count)
         cosine = ratio(pair_dots(levels, left, right), norms[left] * norms[right])
         yield f"user{at_user}_item{at_item}", cosine
-    yield from likeness.columns(pairs, advance)
+    yield from similarity.columns(pairs, advance)

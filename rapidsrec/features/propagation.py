@@ -1,53 +1,63 @@
-"""`R C^k` and `S R C^k` at the pair: row-normalised reads R, citations C and coauthors S."""
+"""`S R`, `R C^k` and `S R C^k` at the pair, with every matrix normalised by row.
 
-from dataclasses import dataclass
+R holds the interactions, S is each relation among users, and C each relation among items.
+"""
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.engines.builtin import Engine
-from rapidsrec.features import Advance, Columns
-from rapidsrec.features._paths import PathSettings, Products, products
-from rapidsrec.ops.arrays import ratio
+from rapidsrec.engines import Engine
+from rapidsrec.features.common.family import Columns
+from rapidsrec.features.common.paths import PathSettings, Products, products
+from rapidsrec.ops.arrays import Advance, ratio
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.paths import Chain, ExactProducts
-from rapidsrec.settings import within
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.settings import within
 
-Prepared = tuple[list[str], Products]
+Prepared = tuple[list[str], Products] | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Config(PathSettings):
     directed_hops: int = within(0, 8, default=3)
     undirected_hops: int = within(0, 8, default=4)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
-    reads, coauthors = graph.reads.row_normalised(), graph.coauthors.row_normalised()
-    directions = {
-        "forward": (graph.citations.row_normalised(), config.directed_hops),
-        "backward": (graph.citations.T.row_normalised(), config.directed_hops),
-        "undirected": (graph.undirected_citations.row_normalised(), config.undirected_hops),
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    edges = graph.interactions.row_normalised()
+    chains: dict[str, Chain] = {
+        f"{name}:": (relation.undirected.row_normalised(), edges)
+        for name, relation in graph.relations_of("user").items()
     }
-    chains: dict[str, Chain] = {"coauthors": (coauthors, reads)}
-    for origin, start in (("coauthors", (coauthors, reads)), ("own", (reads,))):
-        for direction, (citations, hops) in directions.items():
-            for hop in range(1, hops + 1):
-                chains[f"{origin}_{direction}{hop}"] = start + (citations,) * hop
-    return list(chains), products(list(chains.values()), graph, config)
+    steps = {
+        f"{name}:{direction}": (links.row_normalised(), hops)
+        for name, relation in graph.relations_of("item").items()
+        for direction, links, hops in (
+            ("forward", relation.edges, config.directed_hops),
+            ("backward", relation.edges.T, config.directed_hops),
+            ("undirected", relation.undirected, config.undirected_hops),
+        )
+    }
+    starts = chains | {"": (edges,)}
+    chains = {f"{origin}items": start for origin, start in chains.items()}
+    for origin, start in starts.items():
+        for name, (links, hops) in steps.items():
+            chains |= {f"{origin}{name}{k}": start + (links,) * k for k in range(1, hops + 1)}
+    return (list(chains), products(list(chains.values()), graph, config)) if chains else None
 
 
 def on_engine(prepared: Prepared, engine: Engine) -> Prepared:
-    names, found = prepared
-    return names, found.using(engine.propagate) if isinstance(found, ExactProducts) else found
+    if prepared and isinstance(prepared[1], ExactProducts):
+        return prepared[0], prepared[1].using(engine.multiply)
+    return prepared
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    if prepared is None:
+        return
     scores = prepared[1].read(pairs.users, pairs.items, advance)
-    links = (graph.reads.T, graph.citations, graph.citations.T)
-    degrees: Array = sum(matrix.degrees[pairs.items] for matrix in links)
-    damping = ratio(1.0, graph.backend.xp.log1p(degrees.astype(np.float32)))
+    degrees: Array = sum(graph.item_degrees().values())
+    damping = ratio(1.0, graph.backend.xp.log1p(degrees[pairs.items].astype(np.float32)))
     for index, name in enumerate(prepared[0]):
         yield name, scores[index]
         yield f"{name}_damped", scores[index] * damping

@@ -1,22 +1,21 @@
 """Random-walk embeddings: eleven columns per block, and eleven across the blocks."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.bundle import Bundle
 from rapidsrec.data.graph import Graph, GraphChoice, Pairs
-from rapidsrec.features import Advance, Columns, Lesson
-from rapidsrec.features._scores import across, pair_norms, rank_columns
-from rapidsrec.models.deepwalk import WalkSettings, embed_nodes
-from rapidsrec.ops.arrays import derive_seed, ratio
+from rapidsrec.embeddings.deepwalk import WalkSettings, embed_nodes
+from rapidsrec.features.common.family import Columns, FirstStageModel
+from rapidsrec.features.common.scores import across, pair_norms, rank_columns
+from rapidsrec.ops.arrays import Advance, derive_seed, ratio
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.tables import copy_table, pair_distances
-from rapidsrec.progress import Stages
-from rapidsrec.settings import MAX_SEED, Settings, within
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.settings import MAX_SEED, Settings, table_list, within
 
 
-@dataclass(frozen=True, kw_only=True)
 class Block(WalkSettings):
     graph: GraphChoice = "full"
     read_weight: float = within(1e-6, 1e6, default=3.0)  # against 1 for a link, if `weighted`
@@ -27,34 +26,34 @@ class Block(WalkSettings):
         return graph.node_count * max(4 * tables * self.dim, self.walks * self.length)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Config(Settings):
-    blocks: tuple[Block, ...] = (Block(),)
+    blocks: tuple[Block, ...] = table_list(Block())
 
 
 Prepared = list[tuple[Block, Array]]
 
 
-def embed_block(graph: Graph, block: Block, seed: int, stages: Stages) -> Bundle:
+def embed_block(graph: Graph, block: Block, context: Context) -> Bundle:
     """Skip-gram's input and output tables."""
     union = graph.union(block.graph, block.read_weight)
-    return {"vectors": embed_nodes(union, block, derive_seed(seed, block.seed), stages)}
+    seeded = replace(context, seed=derive_seed(context.seed, block.seed))
+    return {"vectors": embed_nodes(union, block, seeded)}
 
 
-def input_vectors(graph: Graph, block: Block, seed: int, stages: Stages) -> Bundle:
-    return {"vectors": copy_table(embed_block(graph, block, seed, stages)["vectors"][:1])}
+def input_vectors(graph: Graph, block: Block, context: Context) -> Bundle:
+    return {"vectors": copy_table(embed_block(graph, block, context)["vectors"][:1])}
 
 
-def lessons(config: Config) -> list[Lesson]:
-    return [Lesson(input_vectors, block) for block in config.blocks]
+def models(config: Config) -> list[FirstStageModel]:
+    return [FirstStageModel(input_vectors, block) for block in config.blocks]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
     return sum(block.memory(graph, tables=1) for block in config.blocks)
 
 
-def prepare(config: Config, learnt: list[Bundle], graph: Graph) -> Prepared:
-    return [(block, model["vectors"]) for block, model in zip(config.blocks, learnt, strict=True)]
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    return [(block, model["vectors"]) for block, model in zip(config.blocks, trained, strict=True)]
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

@@ -1,14 +1,15 @@
 """Small array routines that NumPy and CuPy run from the same source."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, backend_of, to_host
+from rapidsrec.ops.backend import Array, Backend, backend_of, to_host
 from rapidsrec_kernels.portable.hashing import MASK, draw, stream
 
 derive_seed = stream
+Advance = Callable[[int], object]  # reports how many more units of work are done
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -79,6 +80,21 @@ def is_member(values: Array, ordered: Array) -> Array:
     if len(ordered) == 0:
         return xp.zeros(len(values), dtype=bool)
     return ordered[xp.minimum(xp.searchsorted(ordered, values), len(ordered) - 1)] == values
+
+
+def positions_in(table: Array, values: Array) -> Array:
+    """The int32 position of each integer in `table`, which has no repeats, or else its length."""
+    xp, count = backend_of(values).xp, len(table)
+    if not count:
+        return xp.zeros(len(values), dtype=np.int32)
+    top = int(table.max())
+    if int(table.min()) >= 0 and top < 4 * (count + len(values)):  # a direct look-up is cheap
+        position_of = xp.full(top + 2, count, dtype=np.int32)
+        position_of[table] = xp.arange(count, dtype=np.int32)
+        return position_of[xp.clip(values, -1, top + 1)]
+    order = xp.argsort(table)
+    found = order[xp.minimum(xp.searchsorted(table[order], values), count - 1)]
+    return xp.where(table[found] == values, found, count).astype(np.int32)
 
 
 def stable_order(keys: Array) -> Array:

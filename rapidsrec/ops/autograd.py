@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from rapidsrec.backend import Array, Backend, backend_of
 from rapidsrec.ops import tables
+from rapidsrec.ops.backend import Array, Backend, backend_of
 from rapidsrec.ops.csr import Csr
 
 

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, Rebuildable, backend_of
 from rapidsrec.ops.arrays import (
     distinct,
     distinct_with_inverse,
@@ -14,7 +13,11 @@ from rapidsrec.ops.arrays import (
     owners,
     stable_order,
 )
+from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of
 from rapidsrec_kernels.portable.hashing import RANGE, draw
+
+# A `column_count` that suits any ids or nodes.
+ID_RANGE = 1 << 32
 
 
 def pair_keys(rows: Array, columns: Array, column_count: int) -> Array:
@@ -51,6 +54,11 @@ class Csr(Rebuildable):
             keys, inverse = distinct_with_inverse(keys)
             data = xp.bincount(inverse, weights=weights).astype(np.float32)
         return cls._from_sorted(*split_keys(keys, shape[1]), data, shape)
+
+    @classmethod
+    def empty(cls, backend: Backend, shape: tuple[int, int]) -> "Csr":
+        nothing = backend.xp.empty(0, dtype=np.int32)
+        return cls.from_edges(nothing, nothing, shape)
 
     @classmethod
     def grouped(cls, rows: Array, columns: Array, data: Array, shape: tuple[int, int]) -> "Csr":
@@ -122,7 +130,7 @@ class Csr(Rebuildable):
 
     @property
     def unsigned(self) -> tuple[Array, Array, Array]:
-        """For a kernel. Unsigned indices spare Numba a test for negative ones on every access."""
+        """For a kernel. Unsigned indices save Numba a test for negative ones on every access."""
         return self.indptr.view(np.uint32), self.indices.view(np.uint32), self.data
 
     def where(self, kept: Array) -> "Csr":

@@ -1,13 +1,11 @@
 """Per-pair comparisons of neighbourhoods."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.memory import block_count
-from rapidsrec.ops.arrays import offsets_of, spans
+from rapidsrec.ops.arrays import Advance, offsets_of, spans
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.memory import block_count
 from rapidsrec.ops.tables import pair_dots
 from rapidsrec_kernels.portable import pairs as bodies
 
@@ -37,7 +35,7 @@ def summarise_similarities(
     rows: Array,
     vectors: Array,
     partners: Array,
-    advance: Callable[[int], object] = lambda pairs: None,
+    advance: Advance = lambda pairs: None,
 ) -> dict[str, Array]:
     """Statistics of `vectors[partner] . vectors[m]` over the members m of each row; 0 if none."""
     backend = members.backend

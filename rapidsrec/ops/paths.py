@@ -10,8 +10,8 @@ from copy import copy
 
 import numpy as np
 
-from rapidsrec.backend import Array, to_host
-from rapidsrec.ops.arrays import owners, runs, segment_places
+from rapidsrec.ops.arrays import Advance, owners, runs, segment_places
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.two_hop import add_product
 from rapidsrec_kernels.portable.pairs import product_cells
@@ -19,16 +19,15 @@ from rapidsrec_kernels.portable.pairs import product_cells
 # On a CPU, up to this many users go through one at a time.
 FEW_USERS = 6
 # On a CPU, following one path costs as much as this many cells of a dense step.
-CELLS_PER_PATH = 16
+DENSE_CELLS_PER_PATH = 16
 
 Chain = tuple[Csr, ...]
-Advance = Callable[[int], object]
 # `matrix @ block`. It may put that in the memory that its last argument gives.
 Multiply = Callable[[Csr, Array, Callable[[], Array]], Array]
 
 
-def multiply_by_kernel(matrix: Csr, block: Array, spare: Callable[[], Array]) -> Array:
-    out = spare()
+def multiply_by_kernel(matrix: Csr, block: Array, buffer: Callable[[], Array]) -> Array:
+    out = buffer()
     matrix.backend.kernels.spmm(matrix.indptr, matrix.indices, matrix.data, block, None, 1.0, out)
     return out
 
@@ -62,7 +61,7 @@ class ExactProducts:
         if self.backend.on_gpu:
             return False
         paths = int(second.degrees[first.indices].sum(dtype=np.int64))
-        return paths * CELLS_PER_PATH < first.shape[0] * second.nnz
+        return paths * DENSE_CELLS_PER_PATH < first.shape[0] * second.nnz
 
     def _width(self, users: int) -> int:
         return self.backend.kernels.TILE_WIDTH if users > FEW_USERS or self.backend.on_gpu else 1
@@ -73,9 +72,9 @@ class ExactProducts:
             return blocks.held[chain]
         if len(chain) > 1 and chain not in self._scattered:
             before = self._block(chain[:-1], users, blocks)
-            block = self._multiply(chain[-1].T, before, lambda: blocks.spare(chain))
+            block = self._multiply(chain[-1].T, before, lambda: blocks.buffer_for(chain))
         else:
-            block = blocks.spare(chain)
+            block = blocks.buffer_for(chain)
             block.fill(0)
             if len(chain) == 2:
                 add_product(chain[0], chain[1], users, block.T)
@@ -130,7 +129,7 @@ class _Blocks:
     def keep_only_start_of(self, chain: Chain) -> None:
         self.held = {start: b for start, b in self.held.items() if chain[: len(start)] == start}
 
-    def spare(self, chain: Chain) -> Array:
+    def buffer_for(self, chain: Chain) -> Array:
         """Memory for the block of `chain`. The block that used it two steps earlier is dropped."""
         turn, height = len(chain) % 2, chain[-1].shape[1]
         if (turn, height) not in self._buffers:

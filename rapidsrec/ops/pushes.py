@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.memory import block_bytes
-from rapidsrec.ops.arrays import offsets_of, ratio, runs, spans
+from rapidsrec.ops.arrays import Advance, offsets_of, ratio, runs, spans
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
-from rapidsrec.ops.paths import Advance, Chain
+from rapidsrec.ops.memory import block_bytes
+from rapidsrec.ops.paths import Chain
 from rapidsrec.ops.two_hop import team_scratch
 from rapidsrec_kernels.portable import pushes as bodies
 

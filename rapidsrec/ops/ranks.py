@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rapidsrec.backend import Array, backend_of
 from rapidsrec.ops.arrays import places_in_runs, stable_order
+from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec_kernels.portable.pairs import mean_ranks
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rapidsrec.backend import Array, backend_of
 from rapidsrec.ops.arrays import derive_seed, random_words
+from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 from rapidsrec_kernels.portable import sampling as bodies
 
@@ -17,25 +17,25 @@ def non_edge_keys(edge_keys: Array, cells: int, count: int, seed: int) -> Array:
     return nth + backend.xp.searchsorted(gaps_before_edge, nth, side="right")
 
 
-def uniform_non_edges(reads: Csr, count: int, seed: int) -> tuple[Array, Array]:
-    """Rows and columns, drawn with replacement. None is the last, spare, row or column."""
-    height, width = reads.shape[0] - 1, reads.shape[1] - 1
-    edges = pair_keys(reads.rows, reads.indices, width)
-    return split_keys(non_edge_keys(edges, height * width, count, seed), width)
+def uniform_non_edges(edges: Csr, count: int, seed: int) -> tuple[Array, Array]:
+    """Rows and columns, drawn with replacement. None is a padding node."""
+    height, width = edges.shape[0] - 1, edges.shape[1] - 1
+    keys = pair_keys(edges.rows, edges.indices, width)
+    return split_keys(non_edge_keys(keys, height * width, count, seed), width)
 
 
-def ranking_batch(reads: Csr, size: int, negatives: int, seed: int) -> tuple[Array, Array]:
-    """Users of up to `size` distinct edges, and per user the item read, then unread ones."""
-    backend, size = reads.backend, min(size, reads.nnz)
+def ranking_batch(edges: Csr, size: int, negatives: int, seed: int) -> tuple[Array, Array]:
+    """Users of up to `size` distinct edges, and per user that item, then non-edges."""
+    backend, size = edges.backend, min(size, edges.nnz)
     users = backend.xp.empty(size, dtype=np.int32)
     items = backend.xp.empty((size, 1 + negatives), dtype=np.int32)
     backend.launch(
         bodies.ranking_batch,
         size,
-        reads.indptr,
-        reads.indices,
-        reads.rows,
-        reads.shape[1],
+        edges.indptr,
+        edges.indices,
+        edges.rows,
+        edges.shape[1],
         seed,
         users,
         items,

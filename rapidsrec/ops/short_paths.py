@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rapidsrec.backend import Array
-from rapidsrec.ops.arrays import runs
-from rapidsrec.ops.paths import Advance, Chain
+from rapidsrec.ops.arrays import Advance, runs
+from rapidsrec.ops.backend import Array
+from rapidsrec.ops.paths import Chain
 from rapidsrec.ops.two_hop import CELLS_PER_PATH, team_scratch
 from rapidsrec_kernels.cpu.short_chain import short_chain
 

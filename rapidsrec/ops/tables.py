@@ -6,8 +6,8 @@ Rows are padded with zeros to the kernels' width. A table that is gathered many 
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend, backend_of
 from rapidsrec.ops.arrays import ratio
+from rapidsrec.ops.backend import Array, Backend, backend_of
 from rapidsrec.ops.csr import Csr
 from rapidsrec_kernels import ROW_MULTIPLE
 from rapidsrec_kernels.portable.sampling import fill_uniform
@@ -35,12 +35,12 @@ def mean_of_powers(matrix: Csr, table: Array, highest: int) -> Array:
     """The mean of `matrix**k @ table` for k from 0 to `highest`, by Horner's rule, per tile."""
     backend = matrix.backend
     out = backend.table(*table.shape, zeroed=False)
-    spare = backend.table(2, *table.shape[1:], zeroed=False)
+    buffers = backend.table(2, *table.shape[1:], zeroed=False)
     for tile in range(len(table)):
         current = table[tile]
         for power in range(1, highest + 1):
             last = power == highest
-            target = out[tile] if last else spare[power % 2]
+            target = out[tile] if last else buffers[power % 2]
             backend.kernels.spmm(
                 matrix.indptr,
                 matrix.indices,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend
-from rapidsrec.memory import block_count
 from rapidsrec.ops.arrays import runs
+from rapidsrec.ops.backend import Array, Backend
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.memory import block_count
 from rapidsrec_kernels.portable import two_hop as bodies
 from rapidsrec_kernels.portable.team import scale_for
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rapidsrec.backend import Array, Backend
 from rapidsrec.ops.arrays import derive_seed, permutation
+from rapidsrec.ops.backend import Array, Backend
 from rapidsrec.ops.csr import Csr
 from rapidsrec_kernels.portable import walks as bodies
 

@@ -1,1 +1,1 @@
-"""A fitted model: scoring, recommending, explaining, cold start, and its saved form."""
+"""Answers from a fitted model: scores of pairs, lists and explanations."""

@@ -4,25 +4,28 @@ import json
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from rapidsrec.backend import Array, to_host
+from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.entities import Entity
 from rapidsrec.data.graph import Pairs
-from rapidsrec.data.ids import Vocabulary
+from rapidsrec.errors import InputError, shorten
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.scoring import HIGHEST_NEW_SCORE
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.neighbours import count_common
 from rapidsrec.ops.tables import unit_rows
-from rapidsrec.progress import Stages
-from rapidsrec.serving.fitted import Fitted
-from rapidsrec.stack.scoring import HIGHEST_NEW_SCORE
+from rapidsrec.runtime.context import Context
 
 SHOWN = 5
 SENTENCES = {
-    "items_that_link_to_it": "of the user's items link to it (cite it)",
-    "items_that_it_links_to": "of the user's items are linked from it (cited by it)",
-    "linked_users_who_have_it": "linked users (coauthors) have it",
+    "items_that_link_to_it": "of the user's items link to it",
+    "items_that_it_links_to": "of the user's items are linked from it",
+    "linked_users_who_have_it": "linked users have it",
     "items_had_with_it": "of the user's items share other users with it",
     "similar_users_who_have_it": "users who share items with this user have it",
-    "items_with_similar_content": "of the user's items lean the same way in content",
+    "items_with_similar_content": "of the user's items have similar content",
 }
 
 
@@ -31,69 +34,72 @@ def _row(matrix: Csr, node: int) -> Array:
 
 
 def _strongest(
-    ids: Vocabulary, nodes: Array, strengths: Array, unit: str | None = None
+    entity: Entity, nodes: Array, strengths: Array, unit: str | None = None
 ) -> dict[str, Any]:
     nodes, strengths = to_host(nodes), to_host(strengths).astype(float)
     order = np.argsort(-strengths, kind="stable")[: min(SHOWN, int((strengths > 0).sum()))]
-    found = {"count": int((strengths > 0).sum()), "ids": ids.ids.take(nodes[order]).to_pylist()}
+    found = {"count": int((strengths > 0).sum()), "ids": entity.ids.take(nodes[order]).to_pylist()}
     return found | ({unit: strengths[order].round(3).tolist()} if unit else {})
 
 
-def _evidence(fitted: Fitted, user: int, item: int) -> dict[str, Any]:
-    data, graph, xp = fitted.data, fitted.data.graph, fitted.data.graph.backend.xp
-    reads, readers = graph.reads, graph.reads.T
-    own, others, linked = _row(reads, user), _row(readers, item), _row(graph.coauthors, user)
+def _evidence(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
+    graph, xp, users, items = dataset.graph, dataset.graph.backend.xp, dataset.users, dataset.items
+    edges, item_users = graph.interactions, graph.interactions.T
+    own, others, linked = _row(edges, user), _row(item_users, item), _row(graph.user_links, user)
     own, others = own[own != item], others[others != user]
-    known = float(reads.holds(xp.full(1, user), xp.full(1, item))[0])  # that edge is no evidence
+    known = float(edges.holds(xp.full(1, user), xp.full(1, item))[0])  # that edge is no evidence
     this_item, this_user = xp.full(len(own), item, np.int32), xp.full(len(others), user, np.int32)
+
+    def links(sources: Array, targets: Array) -> Array:
+        held = (each.edges.holds(sources, targets) for each in graph.relations_of("item").values())
+        return sum(held, xp.zeros(len(own)))
+
+    shared_users = count_common(item_users, own, item_users, this_item) - known
+    shared_items = count_common(edges, others, edges, this_user) - known
+    have_it = edges.holds(linked, xp.full(len(linked), item))
     found = {
-        "items_that_link_to_it": _strongest(data.items, own, graph.citations.holds(own, this_item)),
-        "items_that_it_links_to": _strongest(
-            data.items, own, graph.citations.holds(this_item, own)
-        ),
-        "linked_users_who_have_it": _strongest(
-            data.users, linked, reads.holds(linked, xp.full(len(linked), item))
-        ),
-        "items_had_with_it": _strongest(
-            data.items, own, count_common(readers, own, readers, this_item) - known, "shared_users"
-        ),
-        "similar_users_who_have_it": _strongest(
-            data.users,
-            others,
-            count_common(reads, others, reads, this_user) - known,
-            "shared_items",
-        ),
+        "items_that_link_to_it": _strongest(items, own, links(own, this_item)),
+        "items_that_it_links_to": _strongest(items, own, links(this_item, own)),
+        "linked_users_who_have_it": _strongest(users, linked, have_it),
+        "items_had_with_it": _strongest(items, own, shared_users, "shared_users"),
+        "similar_users_who_have_it": _strongest(users, others, shared_items, "shared_items"),
     }
     if graph.content is not None and len(own):
         cosines = unit_rows(graph.content[own]) @ unit_rows(graph.content[item : item + 1])[0]
-        found["items_with_similar_content"] = _strongest(data.items, own, cosines, "cosines")
+        found["items_with_similar_content"] = _strongest(items, own, cosines, "cosines")
     return {name: entry for name, entry in found.items() if entry["count"]}
 
 
-def explanation(fitted: Fitted, user: int, item: int, stages: Stages) -> dict[str, Any]:
-    xp, data = stages.backend.xp, fitted.data
+def _node(entity: Entity, kind: str, given: object) -> int:
+    node = int(entity.vocabulary.nodes(pa.array([str(given)]))[0])
+    if node == len(entity):
+        cause = f"the model has no such id; one of its is {shorten(entity.ids[0].as_py())}"
+        raise InputError(f"the {kind} {shorten(given)}", cause)
+    return node
+
+
+def explanation(
+    fitted: FittedModel, user_id: object, item_id: object, context: Context
+) -> dict[str, Any]:
+    xp, dataset = context.backend.xp, fitted.dataset
+    user, item = _node(dataset.users, "user", user_id), _node(dataset.items, "item", item_id)
     pair = Pairs(xp.full(1, user, np.int32), xp.full(1, item, np.int32))
-    columns, known = (
-        fitted.features.matrix(pair, stages),
-        bool(data.graph.reads.holds(pair.users, pair.items)[0]),
-    )
-    found = {
-        "user": data.users.ids[user].as_py(),
-        "item": data.items.ids[item].as_py(),
-        "known": known,
-    }
+    columns = fitted.features.matrix(pair, context)
+    known = bool(dataset.graph.interactions.holds(pair.users, pair.items)[0])
+    ids = {"user": dataset.users.ids[user].as_py(), "item": dataset.items.ids[item].as_py()}
+    found = ids | {"known": known}
     if known:  # its own edge is in its columns, which no stacker was trained on
         found["score"] = 1.0
     else:
         for prefix, stacker in (("", fitted.scorer), ("list_", fitted.ranker)):
             found[f"{prefix}score"] = min(
-                float(stacker.predict(columns, stages)[0]), float(HIGHEST_NEW_SCORE)
+                float(stacker.predict(columns, context)[0]), float(HIGHEST_NEW_SCORE)
             )
             found[f"{prefix}contributions"] = stacker.contributions(columns)
-    return found | {"evidence": _evidence(fitted, user, item)}
+    return found | {"evidence": _evidence(dataset, user, item)}
 
 
-def as_text(found: dict[str, Any]) -> str:
+def explanation_text(found: dict[str, Any]) -> str:
     """Ids are quoted, so that none can pass for a terminal's control code."""
 
     def quoted(value: object) -> str:

@@ -1,47 +1,53 @@
-"""Each user's best unread items: retrieved and reranked, or popular ones for a stranger."""
+"""Each user's best new items: retrieved and reranked, or popular ones for an unknown user."""
 
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rapidsrec.backend import Array, to_host
-from rapidsrec.bundle import Bundle
-from rapidsrec.engines.builtin import Columns
+from rapidsrec.data.entities import Entity
+from rapidsrec.data.ids import TEXT
+from rapidsrec.data.sources import Edges, Sources
+from rapidsrec.engines.tables import Batch
+from rapidsrec.errors import SettingError
+from rapidsrec.io.header import ITEM, USER
+from rapidsrec.io.sources import read_ids
+from rapidsrec.model.cold_start import extend_model
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.arrays import places_in_runs
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.ranks import best_first
-from rapidsrec.progress import Stages
-from rapidsrec.runtime import Runtime
-from rapidsrec.serving.fitted import Fitted
-from rapidsrec.stack.retrieval import first_unread
-from rapidsrec.stack.scoring import batch_size
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.tasks import start_task
 
 PAIRS_PER_BLOCK = 1 << 20
 SOURCES = pa.array(["popular", "model"])
 
 
 def block_lists(
-    fitted: Fitted, users: Array, k: int, allowed: Array | None, stages: Stages
+    fitted: FittedModel, users: Array, k: int, allowed: Array | None, context: Context
 ) -> Bundle:
-    """Rows sorted by `place` in `users`, and then by `rank`. Only the spare user may repeat."""
-    graph, retriever, xp = fitted.data.graph, fitted.retriever(stages.engine), stages.backend.xp
+    """Rows sorted by `place` in `users`, and then by `rank`. Only the padding node may repeat."""
+    graph, xp = fitted.dataset.graph, context.backend.xp
     has_edges = graph.normalised_union.degrees[users] > 0
-    strangers, known = xp.flatnonzero(~has_edges), xp.flatnonzero(has_edges)
+    cold, known = xp.flatnonzero(~has_edges), xp.flatnonzero(has_edges)
     places, items, scores = [known[:0]], [users[:0]], [xp.empty(0, dtype=np.float32)]
-    if len(strangers):
-        order = (
-            retriever.popular if allowed is None else retriever.popular[allowed[retriever.popular]]
-        )
-        at, popular = first_unread(graph, users[strangers], order, k)
-        share = graph.reads.T.degrees[popular] / (graph.user_count - 1)
-        places, items, scores = [strangers[at]], [popular], [share.astype(np.float32)]
+    if len(cold):
+        at, popular = fitted.popular.top(users[cold], k, allowed)
+        share = graph.interactions.T.degrees[popular] / (graph.user_count - 1)
+        places, items, scores = [cold[at]], [popular], [share.astype(np.float32)]
     if len(known):
-        known = known[xp.argsort(users[known])]
-        with stages.stage("retrieval", len(known), "users"):
-            pairs = retriever.candidates(users[known], 2 * k, allowed)
+        known, count = known[xp.argsort(users[known])], max(fitted.recipe.ranking.candidates, 2 * k)
+        with context.stage("retrieval", len(known), "users"):
+            retriever = fitted.retriever(context.engine.estimators)
+            pairs = retriever.candidates(users[known], count, allowed)
         if len(pairs):
-            scores.append(fitted.ranker.predict(fitted.features.matrix(pairs, stages), stages))
+            scores.append(fitted.ranker.predict(fitted.features.matrix(pairs, context), context))
             places.append(known[xp.searchsorted(users[known], pairs.users)])
             items.append(pairs.items)
     place, item, score = map(xp.concatenate, (places, items, scores))
@@ -56,18 +62,18 @@ def block_lists(
 
 
 def recommendations(
-    fitted: Fitted, users: pa.Array, k: int, allowed: np.ndarray | None, runtime: Runtime
-) -> Iterator[Columns]:
+    fitted: FittedModel, users: pa.Array, k: int, allowed: np.ndarray | None, context: Context
+) -> Iterator[Batch]:
     """Rows of user, item, rank, score and source for distinct ids, a block at a time."""
-    data, upload, settings = fitted.data, runtime.stages.backend.xp.asarray, fitted.recipe.ranking
-    k, nodes = min(k, len(data.items)), data.users.nodes(users)
+    data, upload, settings = fitted.dataset, context.backend.xp.asarray, fitted.recipe.ranking
+    k, nodes = min(k, len(data.items)), data.users.vocabulary.nodes(users)
     per_user = max(settings.candidates, 2 * k) + settings.similar
     pairs = min(
-        batch_size(fitted.ranker, per_user * len(users), runtime.worker_count), PAIRS_PER_BLOCK
+        batch_size(fitted.ranker, per_user * len(users), context.worker_count), PAIRS_PER_BLOCK
     )
     size, mask = max(pairs // per_user, 1), None if allowed is None else upload(allowed)
 
-    def rows(first: int, lists: Bundle) -> Columns:
+    def rows(first: int, lists: Bundle) -> Batch:
         places = to_host(lists["place"])
         return {
             "user": users.take(places + first),
@@ -81,7 +87,50 @@ def recommendations(
     firsts = range(0, max(len(users), 1), size)
     for first in firsts:
         block = upload(nodes[first : first + size])
-        waiting.append((first, runtime.start("lists", None, block_lists, fitted, block, k, mask)))
-        while waiting and (len(waiting) > runtime.worker_count or first == firsts[-1]):
+        waiting.append(
+            (first, start_task(context, "lists", None, block_lists, fitted, block, k, mask))
+        )
+        while waiting and (len(waiting) > context.worker_count or first == firsts[-1]):
             start, wait = waiting.popleft()
             yield rows(start, wait())
+
+
+def _known_items(items: Entity, listed: Any, header: bool | None, context: Context) -> pa.Array:
+    ids = read_ids(listed, ITEM, header, context)
+    known = ids.filter(items.vocabulary.nodes(ids) < len(items))
+    if len(known) < len(ids):
+        context.log(f"the model has only {len(known):,} of {len(ids):,} listed items")
+    return known
+
+
+def list_batches(
+    fitted: FittedModel,
+    users: Any,
+    k: int,
+    allowed: Any,
+    excluded: Any,
+    context: Context,
+    header: bool | None = None,
+) -> Iterator[Batch]:
+    """As `recommendations`, from lists or files of ids. None means all users, or no limit."""
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise SettingError(f"k must be a whole number of at least 1, not {k!r}")
+    ids, items, mask = fitted.dataset.users.ids, fitted.dataset.items, None
+    if users is not None:
+        ids = pc.unique(read_ids(users, USER, header, context))
+    if allowed is not None or excluded is not None:
+        mask = np.append(np.full(len(items), allowed is None), False)
+        for listed, value in ((allowed, True), (excluded, False)):
+            if listed is not None:
+                mask[items.vocabulary.nodes(_known_items(items, listed, header, context))] = value
+    return recommendations(fitted, ids, int(k), mask, context)
+
+
+def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:
+    """A model that also has a user with these items, and that user's id."""
+    users, user = fitted.dataset.users, "new"
+    while users.vocabulary.nodes(pa.array([user]))[0] < len(users):
+        user += "_"
+    ids = _known_items(fitted.dataset.items, items, None, context)
+    history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
+    return extend_model(fitted, Sources(history), context), user

@@ -14,8 +14,8 @@ import scipy.sparse
 import torch
 import xgboost
 
-from rapidsrec import gpu
-from rapidsrec.stack import trees
+from rapidsrec.ops import gpu
+from rapidsrec.ranking import trees
 
 HANDLE = 64
 

@@ -1,0 +1,108 @@
+"""Measure what each part of a recipe adds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from rapidsrec.api.keywords import (
+    Changes,
+    ColumnChoice,
+    Device,
+    EngineName,
+    FileFormat,
+    Interactions,
+    ItemFeatures,
+    JsonObject,
+    LinkTables,
+    PathLike,
+    cache_folder,
+    public,
+)
+from rapidsrec.errors import check_range
+from rapidsrec.evaluation.ablation import Trials
+from rapidsrec.evaluation.report.ablation import markdown, write_ablation
+from rapidsrec.evaluation.report.training import training_report
+from rapidsrec.evaluation.studies import plan
+from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.recipes.recipe import load_recipe
+from rapidsrec.runtime.context import open_context
+from rapidsrec.runtime.files import digests_of, owning
+from rapidsrec.runtime.settings import MAX_SEED
+from rapidsrec.training.train import open_training
+
+SEEDS = (202, 201, 203)
+Study = Literal["ladder", "leave-one-out", "blocks", "block-count", "graphs"]
+
+
+@public
+def ablate(
+    interactions: Interactions,
+    out: PathLike,
+    *,
+    studies: Sequence[Study] | None = None,
+    sweep: Mapping[str, Sequence[object]] | None = None,
+    seeds: Sequence[int] | None = None,
+    item_links: LinkTables = None,
+    user_links: LinkTables = None,
+    item_features: ItemFeatures = None,
+    format: FileFormat = "table",
+    header: bool | None = None,
+    user_column: ColumnChoice = None,
+    item_column: ColumnChoice = None,
+    weight_column: ColumnChoice = None,
+    time_column: ColumnChoice = None,
+    recipe: PathLike = "default",
+    settings: Changes = None,
+    seed: int | None = None,
+    cache: PathLike | bool | None = True,
+    device: Device = "auto",
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+) -> list[JsonObject]:
+    """Compare variants of a recipe on validation pairs, and write tables, plots and a report.
+
+    Args:
+        interactions: Anything that `fit` takes.
+        out: The folder for `ablation.csv`, `ablation.md`, `seeds.csv` and `report.html`.
+        studies: Which studies to run. With neither this nor `sweep`, all of them run.
+        sweep: Values to try for recipe settings, such as `{"stacker.max_depth": [3, 5]}`.
+        seeds: Each variant is trained on each seed's folds. By default 202, 201 and 203.
+        item_links, user_links, item_features, format, header: As for `fit`.
+        user_column, item_column, weight_column, time_column: As for `fit`.
+        recipe: "default", "fast", "classic", or a `.toml` file.
+        settings: Changes to the recipe, before any variant is made.
+        seed: Short for one seed.
+        cache: A folder for finished stages, True for `out/cache`, or False for none.
+        device, engine, workers, scheduler, quiet: As for `fit`.
+
+    Returns:
+        The rows of `ablation.csv`: each variant's metrics, and its gain with an interval.
+
+    Example:
+        >>> sweep = {"stacker.max_depth": [2]}
+        >>> rows = rapidsrec.ablate("events.csv", "study", recipe="fast", sweep=sweep, seed=1)
+        >>> [row["variant"] for row in rows]
+        ['fast', '2']
+    """
+    seeds = list(dict.fromkeys(seeds or (SEEDS if seed is None else [seed])))
+    for each in seeds:
+        check_range("seed", each, 0, MAX_SEED)
+    out, base = Path(out), load_recipe(recipe, settings, seeds[0])
+    planned, context = plan(base, studies, sweep or {}), open_context(device, engine, quiet)
+    layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
+    dataset, files = read_dataset(interactions, context, layout, **sides)
+    recipes, where = [variant.recipe for variant in planned], cache_folder(cache, out)
+    with owning(out):
+        with open_training(dataset, recipes, context, where, workers, scheduler) as training:
+            trials = Trials(dataset, seeds, training)
+            whole = trials.train(base)
+            report = training_report(
+                dataset, base, whole.scorer, whole.validation, digests_of(files)
+            )
+            rows, by_seed = trials.compare(planned)
+        page = write_ablation(out, rows, by_seed, report, context)
+    context.log(f"\n{context.progress.table()}\n\n{markdown(rows, with_plots=False)}\nwrote {page}")
+    return rows

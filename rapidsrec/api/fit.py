@@ -1,0 +1,123 @@
+"""Fit a model on a user's own data."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from rapidsrec.api.keywords import (
+    Changes,
+    ColumnChoice,
+    Device,
+    EngineName,
+    FileFormat,
+    Interactions,
+    ItemFeatures,
+    LinkTables,
+    PathLike,
+    cache_folder,
+    public,
+)
+from rapidsrec.api.model import Model
+from rapidsrec.evaluation.report.page import report_path
+from rapidsrec.evaluation.report.training import write_fit_report
+from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.model.fitted import fit_model
+from rapidsrec.model.store import check_destination, write_model
+from rapidsrec.recipes.recipe import load_model_recipe
+from rapidsrec.runtime.context import open_context
+from rapidsrec.runtime.files import owning, prepare_file
+from rapidsrec.training.train import open_training
+
+
+@public
+def fit(
+    interactions: Interactions,
+    *,
+    item_links: LinkTables = None,
+    user_links: LinkTables = None,
+    item_features: ItemFeatures = None,
+    format: FileFormat = "table",
+    header: bool | None = None,
+    user_column: ColumnChoice = None,
+    item_column: ColumnChoice = None,
+    weight_column: ColumnChoice = None,
+    time_column: ColumnChoice = None,
+    model: PathLike | None = None,
+    recipe: PathLike = "default",
+    settings: Changes = None,
+    seed: int | None = None,
+    cache: PathLike | bool = True,
+    report: PathLike | None = None,
+    device: Device = "auto",
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+) -> Model:
+    """Fit a model that scores user-item pairs and recommends items.
+
+    A table is a text or Parquet file, a pandas, cuDF or Arrow frame, a dict of columns, or a list
+    of pairs. A column is chosen by its name, or by its position counting from 1.
+
+    Args:
+        interactions: Who read, bought or cited what: a table with a row per event, a course
+            folder, a sparse matrix of users by items, or a PyG `HeteroData`.
+        item_links: A table of source and target items, such as citations. For several relations,
+            give a dict of tables by name.
+        user_links: A table of pairs of users, such as friends, or a dict of such tables by name.
+        item_features: A table of numbers keyed by item id, or a matrix whose row i is for item i.
+        format: "adjacency" reads a file whose rows are `user item item ...`.
+        header: Whether the first row of each text file names its columns. None detects it.
+        user_column: The column of user ids. By default a header tells, or it is the first.
+        item_column: The column of item ids. By default a header tells, or it is the second.
+        weight_column: A column of ratings or counts. A weight of 0 is no interaction.
+        time_column: A column of numbers or ISO dates. Later events then count for more.
+        model: A folder to save the model in.
+        recipe: "default", "fast", or a `.toml` file.
+        settings: Changes to the recipe, such as `{"stacker.trees": 100}`.
+        seed: Fixes the folds and every model. The recipes use 202.
+        cache: A folder for finished stages, from which a later fit resumes. True means
+            `model/cache` if the model is saved, and False means none.
+        report: The `.html` report to write. By default, `model/report.html` if the model is saved.
+        device: "cpu", "cuda", or "auto" for a GPU if one is usable.
+        engine: "builtin", "rapids", or "auto" for RAPIDS if it is usable.
+        workers: Start a local Dask cluster with this many workers.
+        scheduler: The address of a Dask cluster to use.
+        quiet: Show no progress. Messages then go to the "rapidsrec" logger at the DEBUG level.
+
+    Raises:
+        RapidsrecError: For bad input or settings. The message names the file, line and cause.
+
+    Example:
+        >>> events = pandas.read_csv("events.csv")
+        >>> fitted = rapidsrec.fit(events, time_column="day", recipe="fast")
+        >>> fitted.recommend("ann", k=3)["rank"].tolist()
+        [1, 2, 3]
+    """
+    chosen, context = load_model_recipe(recipe, settings, seed), open_context(device, engine, quiet)
+    layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
+    dataset, files = read_dataset(interactions, context, layout, **sides)
+    folder, page = None if model is None else Path(model), None if report is None else Path(report)
+    with nullcontext() if folder is None else owning(folder):
+        if folder is not None:
+            check_destination(folder)
+            page = page or report_path(folder)
+        if page is not None:
+            prepare_file(page, (".html",), *files)
+        where = cache_folder(cache, model)
+        with open_training(dataset, [chosen], context, where, workers, scheduler) as training:
+            fitted, validation = fit_model(dataset, chosen, training)
+            if training.cache and cache is True:  # or each day's refit would add to the folder
+                training.cache.drop_stale()
+        if folder is not None:
+            with context.stage("write"):
+                write_model(fitted, folder, context.engine)
+        if page is not None:
+            write_fit_report(page, fitted, validation, files, context)
+    lines = [f"validation F1 {validation.metrics['f1']:.4f}, AUC {validation.metrics['auc']:.4f}"]
+    if ranking := fitted.metrics["ranking"]:
+        recall, lists = ranking["recall_at_20"], ranking["lists"]
+        lines.append(f"validation Recall@20 {recall:.4f}, over {lists:,} lists")
+    lines += [f"wrote {path}" for path in (folder, page) if path]
+    context.log("\n".join(["", context.progress.table(), "", *lines]))
+    return Model(fitted, context.engine)

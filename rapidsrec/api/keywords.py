@@ -1,0 +1,91 @@
+"""The types of the public calls' keywords, and the check that names a misspelt one."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from rapidsrec.errors import RapidsrecError
+from rapidsrec.runtime.forks import guard_against_fork
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+
+class Frame(Protocol):
+    """A pandas or cuDF DataFrame, or an Arrow table."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+class SparseMatrix(Protocol):
+    """From SciPy or CuPy."""
+
+    def tocoo(self) -> object: ...
+
+
+class HeteroData(Protocol):
+    """From PyTorch Geometric."""
+
+    @property
+    def edge_types(self) -> object: ...
+
+
+class Matrix(Protocol):
+    """From NumPy, CuPy, SciPy or PyTorch."""
+
+    @property
+    def shape(self) -> object: ...
+
+
+PathLike: TypeAlias = str | Path
+Id: TypeAlias = str | int
+IdList: TypeAlias = Id | Collection[Id]
+ColumnChoice: TypeAlias = str | int | None
+TableLike: TypeAlias = PathLike | Frame | Mapping[str, Collection[object]] | Sequence[Sequence[Id]]
+Interactions: TypeAlias = TableLike | SparseMatrix | HeteroData
+LinkTables: TypeAlias = TableLike | SparseMatrix | Mapping[str, TableLike | SparseMatrix] | None
+ItemFeatures: TypeAlias = TableLike | Matrix | None
+Changes: TypeAlias = Mapping[str, object] | None
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+EngineName: TypeAlias = Literal["auto", "builtin", "rapids"]
+FileFormat: TypeAlias = Literal["table", "adjacency"]
+Rule: TypeAlias = Literal["auto", "validation", "degree", "quota", "share", "threshold"]
+JsonObject: TypeAlias = dict[str, Any]
+
+
+class KeywordError(RapidsrecError, TypeError):
+    pass
+
+
+def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """Wraps every public call. An unknown keyword is refused, with the one likely meant."""
+    known = [name for name in inspect.signature(function).parameters if name != "self"]
+
+    @wraps(function)
+    def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
+        for name in (name for name in keywords if name not in known):
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(known)}"
+            raise KeywordError(f"{function.__qualname__}() has no keyword {name!r}; {hint}")
+        guard_against_fork()
+        return function(*arguments, **keywords)
+
+    return checked
+
+
+def as_list(ids: Any) -> Any:
+    """One id as a list of one. Anything else is left as it is."""
+    return [ids] if np.isscalar(ids) else ids
+
+
+def cache_folder(cache: PathLike | bool | None, beside: PathLike | None) -> Path | None:
+    """Where the keyword `cache` puts the stage cache. True means inside the output folder."""
+    if cache is None or cache is True:
+        return None if beside is None else Path(beside, "cache")
+    return None if cache is False else Path(cache)

@@ -1,0 +1,257 @@
+"""The fitted model, as Python programs use it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pyarrow as pa
+
+from rapidsrec.api.keywords import (
+    ColumnChoice,
+    Device,
+    EngineName,
+    FileFormat,
+    Id,
+    IdList,
+    Interactions,
+    ItemFeatures,
+    JsonObject,
+    LinkTables,
+    PathLike,
+    TableLike,
+    as_list,
+    public,
+)
+from rapidsrec.engines import Engine
+from rapidsrec.engines.tables import as_table
+from rapidsrec.errors import RapidsrecError
+from rapidsrec.io.sources import Layout, read_sources
+from rapidsrec.io.tables import to_arrow
+from rapidsrec.model.cold_start import extend_model
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.migrations import Manifest
+from rapidsrec.model.saved_form import check_version, from_saved_form, to_saved_form
+from rapidsrec.model.store import read_model, write_model
+from rapidsrec.ops.backend import to_host
+from rapidsrec.runtime.bundle import Bundle, on_device
+from rapidsrec.runtime.context import open_context, silent_context
+from rapidsrec.runtime.files import owning
+from rapidsrec.runtime.forks import guard_against_fork
+from rapidsrec.serving.evidence import explanation
+from rapidsrec.serving.lists import list_batches, with_new_user
+from rapidsrec.serving.scores import score_batches
+
+
+class Model:
+    """A fitted model. Get one from `rapidsrec.fit` or `rapidsrec.load`.
+
+    Ids are text or integers, and `7` is the same id as `"7"`. A model never changes, and it can be
+    pickled, copied and sent to a process pool.
+
+    Example:
+        >>> import pickle
+        >>> pickle.loads(pickle.dumps(model)).users == model.users
+        True
+    """
+
+    def __init__(self, fitted: FittedModel, engine: Engine) -> None:
+        self._fitted, self._context = fitted, silent_context(engine)
+
+    def __repr__(self) -> str:
+        data, name = self._fitted.dataset, self._fitted.recipe.name
+        return f"<Model {name}: {len(data.users):,} users, {len(data.items):,} items>"
+
+    def __copy__(self) -> "Model":
+        return Model(self._fitted, self._context.engine)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """As its saved form, so that a pickle opens wherever and whenever a folder would."""
+        manifest, arrays = to_saved_form(self._fitted, self._context.engine)
+        on_host = {k: v if isinstance(v, bytes) else to_host(v) for k, v in arrays.items()}
+        return _unpickle, (manifest, on_host, self._context.backend.on_gpu)
+
+    @property
+    def users(self) -> list[Id]:
+        """The id of every user."""
+        return self._fitted.dataset.users.ids.to_pylist()
+
+    @property
+    def items(self) -> list[Id]:
+        """The id of every item."""
+        return self._fitted.dataset.items.ids.to_pylist()
+
+    @property
+    def metrics(self) -> JsonObject:
+        """The sizes of the "data", and the "validation" and "ranking" results that `fit` found."""
+        return self._fitted.metrics
+
+    @public
+    def save(self, folder: PathLike) -> None:
+        """Save the model, for `rapidsrec.load` to open on either device.
+
+        Args:
+            folder: Where to save it. An earlier model there is replaced in one step.
+
+        Example:
+            >>> model.save("another-model")
+        """
+        with owning(Path(folder)):
+            write_model(self._fitted, Path(folder), self._context.engine)
+
+    @public
+    def score(self, users: IdList | TableLike, items: IdList | None = None) -> np.ndarray:
+        """The chance that each pair is true, if half of all pairs were. A known pair scores 1.
+
+        Args:
+            users: One id or several. Without `items`, a table with a pair in each row.
+            items: One id or several. A single user or item is paired with each of the others.
+
+        Example:
+            >>> model.score("ann", ["book1", "book2", "book3"]).shape
+            (3,)
+            >>> model.score(["ann", "bo"], ["book1", "book2"]).shape
+            (2,)
+        """
+        pairs: object = users
+        if items is not None:
+            ends = [as_list(users), as_list(items)]
+            sizes = [len(end) for end in ends]
+            if sizes[0] != sizes[1] and 1 not in sizes:
+                raise RapidsrecError(f"there are {sizes[0]:,} users, but {sizes[1]:,} items")
+            if not all(sizes):
+                return np.empty(0, dtype=np.float32)
+            ends = [end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends]
+            pairs = {"user": ends[0], "item": ends[1]}
+        batches = score_batches(self._fitted, pairs, Layout(), self._context)
+        return np.concatenate([batch["score"] for batch in batches])
+
+    @public
+    def recommend(
+        self,
+        users: IdList | Path | None = None,
+        k: int = 20,
+        *,
+        allow: IdList | Path | None = None,
+        bar: IdList | Path | None = None,
+    ) -> pandas.DataFrame:
+        """Each user's best items, leaving out those that the user already has.
+
+        Args:
+            users: One id or several. By default, every user.
+            k: The length of a list.
+            allow: Recommend only these items.
+            bar: Never recommend these items.
+
+        Returns:
+            Rows of user, item, rank, score and source. The source is "model", or "popular" for
+            an unknown user, who gets the most popular items.
+
+        Example:
+            >>> model.recommend("ann", k=2, bar=["book7"]).columns.tolist()
+            ['user', 'item', 'rank', 'score', 'source']
+        """
+        users, allow, bar = map(as_list, (users, allow, bar))
+        batches = list_batches(self._fitted, users, k, allow, bar, self._context)
+        return pa.concat_tables(map(as_table, batches)).to_pandas()
+
+    @public
+    def recommend_for(
+        self,
+        items: IdList,
+        k: int = 20,
+        *,
+        allow: IdList | Path | None = None,
+        bar: IdList | Path | None = None,
+    ) -> pandas.DataFrame:
+        """Recommend for a new user, without retraining.
+
+        Args:
+            items: The items that the user has.
+            k, allow, bar: As for `recommend`.
+
+        Example:
+            >>> len(model.recommend_for(["book1", "book2"], k=5))
+            5
+        """
+        fitted, user = with_new_user(self._fitted, as_list(items), self._context)
+        return Model(fitted, self._context.engine).recommend(user, k, allow=allow, bar=bar)
+
+    @public
+    def extended(
+        self,
+        interactions: Interactions | None = None,
+        *,
+        item_links: LinkTables = None,
+        user_links: LinkTables = None,
+        item_features: ItemFeatures = None,
+        format: FileFormat = "table",
+        header: bool | None = None,
+        user_column: ColumnChoice = None,
+        item_column: ColumnChoice = None,
+        weight_column: ColumnChoice = None,
+        time_column: ColumnChoice = None,
+    ) -> "Model":
+        """A new model that also knows these events, links, users and items. Nothing is retrained.
+
+        Args:
+            interactions, item_links, user_links: As for `rapidsrec.fit`.
+            item_features: A table keyed by id, with the columns that the model was fitted on.
+            format, header, user_column, item_column, weight_column, time_column: As for
+                `rapidsrec.fit`.
+
+        Example:
+            >>> "zoe" in model.extended([("zoe", "book1"), ("zoe", "book2")]).users
+            True
+        """
+        layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+        sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
+        sources = read_sources(interactions, self._context, layout, **sides)
+        return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
+
+    @public
+    def explain(self, user: Id, item: Id) -> JsonObject:
+        """Why a pair scores as it does.
+
+        Args:
+            user: A user's id.
+            item: An item's id.
+
+        Returns:
+            The "score", each feature family's part of its log-odds under "contributions", the
+            same for the score in a list, and the "evidence": edges that tie the user to the item.
+
+        Example:
+            >>> best = model.recommend("ann", k=1)["item"][0]
+            >>> "diffusion" in model.explain("ann", best)["contributions"]
+            True
+        """
+        return explanation(self._fitted, user, item, self._context)
+
+
+def _unpickle(manifest: Manifest, arrays: Bundle, was_on_gpu: bool) -> Model:
+    """Stored pickles name this function, so it must stay where it is."""
+    guard_against_fork()
+    check_version(manifest, "the pickle")
+    engine = open_context("auto" if was_on_gpu else "cpu", quiet=True).engine
+    arrays = on_device(arrays, engine.backend)
+    return Model(from_saved_form(manifest, arrays, engine, "the pickle"), engine)
+
+
+@public
+def load(folder: PathLike, *, device: Device = "auto", engine: EngineName = "auto") -> Model:
+    """Open a saved model, check that it still gives the scores that it gave, and get it ready.
+
+    Args:
+        folder: Where `fit` or `Model.save` saved it, on either device.
+        device: "cpu", "cuda", or "auto" for a GPU if one is usable.
+        engine: "builtin", "rapids", or "auto" for RAPIDS if it is usable.
+
+    Example:
+        >>> "ann" in rapidsrec.load("model").users
+        True
+    """
+    chosen = open_context(device, engine, quiet=True).engine
+    fitted = read_model(Path(folder), chosen)
+    model, active = Model(fitted, chosen), int(fitted.dataset.events.users[0])
+    model.recommend(fitted.dataset.users.ids[active].as_py())  # so that no later call has to wait
+    return model

@@ -1,0 +1,79 @@
+"""Users and items are entities: a set of ids, and typed attributes of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from rapidsrec.data.ids import NO_IDS, Vocabulary
+from rapidsrec.ops.backend import Array, Backend, backend_of
+
+EntityName = Literal["user", "item"]
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    kind: Literal["number", "vector"]
+    values: Array  # float32, (rows, width). A number has a width of 1
+
+
+def as_matrix(attributes: Mapping[str, Attribute]) -> Array | None:
+    """The attributes side by side, or None if there are none."""
+    parts = [attribute.values for attribute in attributes.values()]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return backend_of(parts[0]).xp.concatenate(parts, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class AttributeTable:
+    """Attributes as they were given, a row per id."""
+
+    source: Path | str  # what errors call them
+    attributes: Mapping[str, Attribute]
+    keys: pa.Array | None = None  # each row's id. Without them, row i is for the id i
+    highest_needed_id: int = -1  # by a file that is not part of the graph, such as candidates
+
+    @classmethod
+    def of_matrix(cls, source: Path | str, matrix: np.ndarray) -> "AttributeTable":
+        return cls(source, {"features": Attribute("vector", matrix)})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.attributes.values())).values)
+
+    @property
+    def ids(self) -> pa.Array:
+        return pa.array(np.arange(len(self))) if self.keys is None else self.keys
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """An attribute has a row for each node, including the padding node. Zeros mean not given."""
+
+    vocabulary: Vocabulary = NO_IDS
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.vocabulary)
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.vocabulary.ids
+
+    def extended(
+        self, vocabulary: Vocabulary, table: AttributeTable | None, backend: Backend
+    ) -> "Entity":
+        """`vocabulary` begins with this entity's ids. Rows of `table` replace earlier values."""
+        given, attributes = table.attributes if table is not None else {}, {}
+        rows = None if table is None else vocabulary.device_nodes(table.ids, backend)
+        for name, like in {**self.attributes, **given}.items():
+            values = backend.xp.zeros((len(vocabulary) + 1, like.values.shape[1]), np.float32)
+            if name in self.attributes:
+                values[: len(self)] = self.attributes[name].values[:-1]
+            if name in given:
+                values[rows] = backend.xp.asarray(given[name].values)
+            attributes[name] = replace(like, values=values)
+        return Entity(vocabulary, attributes)

@@ -1,0 +1,72 @@
+"""Item content as a few decorrelated topics, if it bears on what users choose at all."""
+
+import numpy as np
+
+from rapidsrec.data.graph import Graph
+from rapidsrec.ops.arrays import distinct, permutation
+from rapidsrec.ops.backend import Array
+from rapidsrec.ops.csr import Csr, pair_keys, split_keys
+from rapidsrec.ops.tables import pair_dots, row_norms, unit_rows
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.settings import MAX_DIM, Settings, within
+
+SAMPLED_EDGES = 200_000
+SAMPLED_ITEMS = 200_000
+
+
+class ContentSettings(Settings):
+    topics: int = within(0, MAX_DIM, default=0)  # 0 leaves the content as it is
+    min_signal: float = within(-1e9, 1e9, default=3.0)
+
+
+def _signal(edges: Csr, rows: Array) -> float:
+    """How much more alike two items of one user are than those of any two edges, in z-scores."""
+    backend, items = edges.backend, edges.shape[1]
+    sample = permutation(backend, edges.nnz, seed=0)[:SAMPLED_EDGES]
+    by_user = Csr.grouped(
+        edges.rows[sample], edges.indices[sample], edges.data[sample], edges.shape
+    )
+    same_user = by_user.rows[1:] == by_user.rows[:-1]
+    moments = []
+    for left, right in (
+        (by_user.indices[1:][same_user], by_user.indices[:-1][same_user]),
+        (edges.indices[sample[1:]], edges.indices[sample[:-1]]),
+    ):
+        keys = distinct(pair_keys(left, right, items)[left != right])
+        if len(keys) < 2:
+            return np.inf  # with no evidence either way, the content is kept
+        dots = pair_dots(rows[None], *split_keys(keys, items)).astype(np.float64)
+        moments.append((float(dots.mean()), float(dots.var()) / len(keys)))
+    (together, noise), (apart, more_noise) = moments
+    return (together - apart) / max((noise + more_noise) ** 0.5, 1e-9)
+
+
+def learn_topics(graph: Graph, settings: ContentSettings, context: Context) -> Bundle:
+    """The centre and the half-whitened principal axes, strongest first; empty without signal."""
+    with context.stage("content topics", graph.item_count, "items"):
+        content: Array = graph.content
+        rows = unit_rows(content)
+        if _signal(graph.interactions, rows) < settings.min_signal:
+            return {}
+        present = graph.backend.xp.flatnonzero(row_norms(rows) > 0)
+        rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : content.shape[1]]
+        if len(rows) < 2 or not (rows != rows[0]).any():
+            return {}
+        centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+        rows -= centre
+        axes, variances = context.engine.estimators.principal_axes(
+            rows, min(settings.topics, *rows.shape)
+        )
+        count = int((variances > 1e-5 * variances[0]).sum())
+        scaled = (axes[:count].T / variances[:count] ** 0.25).astype(np.float32)
+        return {"centre": centre, "axes": graph.backend.xp.ascontiguousarray(scaled)}
+
+
+def as_topics(content: Array, topics: Bundle) -> Array:
+    """Unit rows. An item with no content keeps a row of zeros."""
+    rows = unit_rows(content)
+    present, width = (row_norms(rows) > 0)[:, None], content.shape[1]
+    rows[:, :width] -= topics["centre"]
+    rows *= present
+    return unit_rows(rows[:, :width] @ topics["axes"])

@@ -1,1 +1,0 @@
-"""Experiments as commands: ablations, new decisions, blends and held-out evaluation."""

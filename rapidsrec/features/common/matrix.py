@@ -1,0 +1,61 @@
+"""Gather the columns of a recipe's feature families into one matrix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.features.common.family import family
+from rapidsrec.ops.backend import Array, Rebuildable, backend_of
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMatrix:
+    columns: dict[str, Array]  # float32, by `family.column`
+
+    def rows(self, which: Array) -> Array:
+        """A (rows, columns) array."""
+        xp = backend_of(which).xp
+        stacked = xp.stack([column[which] for column in self.columns.values()])
+        return xp.ascontiguousarray(stacked.T)
+
+    @classmethod
+    def joined(cls, parts: list[dict[str, Array]]) -> "FeatureMatrix":
+        """One under another."""
+        first = parts[0].items()
+        return cls({k: backend_of(v).xp.concatenate([part[k] for part in parts]) for k, v in first})
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Rebuildable):
+    """Families, what they have trained, and a graph: the one way from pairs to columns."""
+
+    configs: Mapping[str, Settings]
+    trained: Mapping[str, list[Bundle]]
+    graph: Graph
+
+    @cached_property
+    def _prepared(self) -> dict[str, Any]:
+        return {}
+
+    def prepared(self, name: str) -> Any:
+        if name not in self._prepared:
+            prepare = family(name).prepare
+            self._prepared[name] = prepare(self.configs[name], self.trained[name], self.graph)
+        return self._prepared[name]
+
+    def matrix(self, pairs: Pairs, context: Context) -> FeatureMatrix:
+        columns = {}
+        for name in self.configs:
+            with context.stage(f"{name} features", len(pairs), "pairs") as advance:
+                prepared = family(name).on_engine(self.prepared(name), context.engine)
+                found = family(name).columns(prepared, self.graph, pairs, advance)
+                for label, column in found:
+                    columns[f"{name}.{label}"] = column.astype(np.float32, copy=False)
+        return FeatureMatrix(columns)

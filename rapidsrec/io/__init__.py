@@ -1,0 +1,1 @@
+"""Files and frames to columns of ids, and results back to files."""

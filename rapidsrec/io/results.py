@@ -1,0 +1,60 @@
+"""Write scored pairs and lists as CSV or Parquet."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from rapidsrec.engines.tables import ArrowTables, Batch
+from rapidsrec.errors import InputError, shorten
+from rapidsrec.io.fields import is_text
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.files import replacing
+
+# Text that a spreadsheet would run: a formula, or a sign before a call or a link to a program.
+FORMULA = r"^\s*(=.|[-+@].*(\w\s*\(|\|.*!))"
+RESULT_SUFFIXES = (".csv", ".parquet")
+
+
+def _refuse_formulas(out: Path, batch: Batch) -> None:
+    for ids in (batch["user"], batch["item"]):
+        if is_text(ids) and len(live := ids.filter(pc.match_substring_regex(ids, FORMULA))):
+            cause = f"a spreadsheet would run the id {shorten(live[0].as_py())} as a formula"
+            raise InputError(out, f"{cause}. Write a .parquet file, or pass --verbatim")
+
+
+@contextmanager
+def _writer(out: Path, verbatim: bool, tables: ArrowTables) -> Iterator[Callable[[Batch], None]]:
+    with replacing(out) as (draft,):
+        if out.suffix.lower() == ".parquet":
+            with tables.parquet_writer(draft) as write_parquet:
+                yield write_parquet
+            return
+        with draft.open("wb") as file:
+
+            def write_csv(batch: Batch) -> None:
+                if not verbatim:
+                    _refuse_formulas(out, batch)
+                heads = "" if file.tell() else ",".join(batch) + "\n"
+                file.writelines([heads.encode(), tables.csv_rows(batch)])
+
+            yield write_csv
+
+
+def write_results(
+    out: Path, batches: Iterable[Batch], verbatim: bool, context: Context
+) -> dict[str, int]:
+    """Returns the number of rows from each source."""
+    sources = Counter[str]()
+    with _writer(out, verbatim, context.engine.tables) as write:
+        for batch in batches:
+            with context.stage("write", len(batch["score"]), "rows"):
+                write(batch)
+            sources.update(
+                {c["values"]: c["counts"] for c in pc.value_counts(batch["source"]).to_pylist()}
+            )
+    counts = ", ".join(f"{count:,} {source}" for source, count in sources.items()) or "none"
+    context.log(f"\n{context.progress.table()}\n\nwrote {out}. Rows by source: {counts}")
+    return dict(sources)

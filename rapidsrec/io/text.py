@@ -1,0 +1,177 @@
+"""Delimited text as people save it, in chunks of rows that remember their line numbers."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rapidsrec.errors import InputError
+
+MAX_FILE_BYTES = 4 << 30
+CHUNK_CHARACTERS = 1 << 24  # also the longest row
+HEAD_CHARACTERS = 1 << 18
+SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 200
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
+        if len(names) != 1:
+            raise InputError(path, f"the archive holds {len(names)} files, and must hold one")
+        return archive.open(names[0])
+
+
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, "zstd"),
+    ".zip": _only_member,
+}
+
+
+def check_file(path: Path, limit: float = MAX_FILE_BYTES) -> None:
+    if not path.exists():
+        raise InputError(path, "no such file")
+    if path.is_dir():
+        raise InputError(path, "this is a folder, and a file is needed")
+    _check_size(path, path.stat().st_size, limit)
+
+
+def _check_size(path: Path, size: int, limit: float) -> None:
+    if size > limit:
+        raise InputError(path, f"the file is over the limit of {limit / 2**30:g} GiB")
+
+
+@contextmanager
+def _opened(path: Path, limit: float) -> Iterator[Any]:
+    check_file(path, limit)
+    try:
+        with DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path) as file:
+            yield file
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(path, f"the file cannot be read: {error}") from None
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The whole file, decompressed if its name says so."""
+    check_file(path, limit)
+    if path.suffix.lower() not in DECOMPRESSORS:
+        return path.read_bytes()
+    content = io.BytesIO()
+    with _opened(path, limit) as file:
+        while content.write(file.read(CHUNK_CHARACTERS)):
+            _check_size(path, content.tell(), limit)
+    return content.getvalue()
+
+
+class Chunk(NamedTuple):
+    text: bytes  # whole rows of UTF-8, each ending in a newline
+    first_line: int
+
+
+def read_chunks(path: Path, limit: float = MAX_FILE_BYTES) -> Iterator[Chunk]:
+    """The first chunk is short: the separator and the header are told from it."""
+    line, total, size = 1, 0, HEAD_CHARACTERS
+    with _opened(path, limit) as binary:
+        file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape")
+        while text := file.read(size):
+            rest, room, open_quote = [text], CHUNK_CHARACTERS, text.count('"') % 2
+            while room > 0 and (open_quote or not rest[-1].endswith("\n")) and rest[-1]:
+                rest.append(file.readline(CHUNK_CHARACTERS))
+                room, open_quote = room - len(rest[-1]), open_quote ^ rest[-1].count('"') % 2
+            text = "".join(rest)
+            if rest[-1] and not text.endswith("\n"):
+                cause = f"the row is over the limit of {CHUNK_CHARACTERS:,} characters"
+                raise InputError(path, cause, line + text.count("\n"))
+            try:
+                encoded = (text.removesuffix("\n") + "\n").encode()
+            except UnicodeEncodeError as error:
+                line += text.count("\n", 0, error.start)
+                raise InputError(path, "this is not UTF-8 text; save it as UTF-8", line) from None
+            _check_size(path, total := total + len(text), limit)
+            yield Chunk(encoded, line)
+            line, size = line + encoded.count(b"\n"), CHUNK_CHARACTERS
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The non-blank rows of a chunk."""
+
+    fields: pa.Array  # a list of strings per row
+    lines: np.ndarray
+    separator: str  # a space stands for any run of white space
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+def _separator(sample: list[str]) -> str:
+    """Of those that most rows hold: a tab, or else the steadiest, or else the most frequent."""
+    lines = re.sub(r'"[^"]*"', '""', "\n".join(sample)).split("\n")
+
+    def common(rows: list[str]) -> list[str]:
+        return [mark for mark in SEPARATORS if 2 * sum(mark in row for row in rows) > len(rows)]
+
+    def merit(mark: str) -> tuple[bool, int, int]:
+        ((count, rows),) = Counter(line.count(mark) for line in lines).most_common(1)
+        return mark == "\t", rows, count
+
+    trimmed = [line.rstrip(SEPARATORS) for line in lines]
+    one_column = not common(trimmed) and not any(" " in line for line in trimmed)
+    return max(common(lines if one_column else trimmed), key=merit, default=" ")
+
+
+def _split_quoted(
+    path: Path, lines: list[str], numbers: np.ndarray, separator: str
+) -> tuple[pa.Array, np.ndarray]:
+    """A quoted field may span lines. Quotes that enclose only part of a field belong to it."""
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, starts = [], []
+    while (start := reader.line_num) < len(lines):
+        try:
+            rows.append(next(reader))
+        except csv.Error:
+            if reader.line_num > start + 1 or lines[start].count('"') % 2:
+                raise InputError(path, "a quote is never closed", int(numbers[start])) from None
+            rows.append(
+                [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", f) for f in lines[start].split(separator)]
+            )
+        starts.append(start)
+    return pa.array(rows, pa.list_(pa.large_string())), numbers[starts]
+
+
+def split_rows(path: Path, chunk: Chunk, separator: str | None = None) -> Rows:
+    """Split on the separator: by default tabs, semicolons, bars, commas or spaces, as it uses."""
+    lines = pc.split_pattern(pa.array([chunk.text], pa.large_string()), "\n").values
+    # Trailing separators are a spreadsheet's empty cells. Leading ones shift the columns, so stay.
+    lines = pc.utf8_ltrim(pc.utf8_rtrim(lines, "\t \xa0\x1a"), " \xa0")
+    filled = pc.binary_length(pc.utf8_rtrim(lines, SEPARATORS + " ")).to_numpy()
+    lines, numbers = lines.filter(filled > 0), np.flatnonzero(filled) + chunk.first_line
+    separator = separator or _separator(lines[-_SAMPLE_ROWS:].to_pylist())
+    lines = pc.utf8_rtrim(lines, SEPARATORS + " " if separator == " " else separator + " ")
+    if b'"' in chunk.text:
+        lines = pc.replace_substring(lines, "\t", " ") if separator == " " else lines
+        fields, numbers = _split_quoted(path, lines.to_pylist(), numbers, separator)
+    elif separator == " ":
+        return Rows(pc.ascii_split_whitespace(lines), numbers, separator)
+    else:
+        fields = pc.split_pattern(lines, separator)
+    trimmed = pa.ListArray.from_arrays(fields.offsets, pc.utf8_trim_whitespace(fields.values))
+    return Rows(trimmed, numbers, separator)

@@ -1,0 +1,1 @@
+"""The fitted model: fitting it, scoring pairs, cold start, and its saved form."""

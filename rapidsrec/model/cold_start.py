@@ -1,0 +1,53 @@
+"""Extending a fitted model to new users, items and edges, without retraining."""
+
+from dataclasses import replace
+
+from rapidsrec.data.entities import Attribute, AttributeTable, EntityName, as_matrix
+from rapidsrec.data.graph import Graph
+from rapidsrec.data.sources import Sources
+from rapidsrec.embeddings.topics import as_topics
+from rapidsrec.errors import InputError
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.fold_in import FoldIn
+from rapidsrec.runtime.context import Context
+from rapidsrec.training.content import CONTENT_ATTRIBUTE
+
+
+def _as_content(
+    fitted: FittedModel, given: AttributeTable, context: Context
+) -> dict[EntityName, AttributeTable]:
+    """New items' attributes, reduced as the old ones were."""
+    content, topics = fitted.dataset.graph.content, fitted.topics
+    if content is None:
+        if topics is None:
+            raise InputError(given.source, "the model was fitted without item features")
+        context.log(f"{given.source} is not used: the model left its own item features out")
+        return {}
+    rows = context.backend.xp.asarray(as_matrix(given.attributes))
+    if rows.shape[1] != (width := len(topics["centre"]) if topics else content.shape[1]):
+        raise InputError(given.source, f"expected {width} features, found {rows.shape[1]}")
+    attribute = Attribute("vector", as_topics(rows, topics) if topics else rows)
+    return {"item": replace(given, attributes={CONTENT_ATTRIBUTE: attribute})}
+
+
+def _check_relations(graph: Graph, sources: Sources) -> None:
+    """Links under a name that the stackers never saw would miss that relation's columns."""
+    for name, links in sources.links.items():
+        known = graph.relations_of(links.entity)
+        if name not in known and (known or name in graph.relations):
+            cause = f"the model has no relation called {name!r} among its {links.entity}s"
+            raise InputError(links.edges.source, f"{cause}; it has {', '.join(known) or 'none'}")
+
+
+def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> FittedModel:
+    _check_relations(fitted.dataset.graph, sources)
+    with context.stage("cold start", len(sources.interactions), "rows"):
+        if (given := sources.attributes.get("item")) is not None:
+            sources = replace(sources, attributes=_as_content(fitted, given, context))
+        dataset = fitted.dataset.extended(sources)
+        fold_in = FoldIn(fitted.dataset.graph, dataset.graph, context.engine.estimators)
+        trained = {
+            name: [m | {"vectors": fold_in(m["vectors"])} if "vectors" in m else m for m in models]
+            for name, models in fitted.trained.items()
+        }
+    return replace(fitted, dataset=dataset, trained=trained)

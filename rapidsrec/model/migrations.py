@@ -1,0 +1,108 @@
+"""Earlier saved formats, each rewritten in memory as the next one. Never change a finished step."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rapidsrec.ops.backend import backend_of
+from rapidsrec.runtime.bundle import Bundle, as_json
+
+Manifest = dict[str, Any]
+
+# By family: a pattern for the start of a column's name in format 1, and what replaces it.
+_DEGREES = {
+    "coauthors$": "user_links:degree",
+    "references$": "item_links:out_degree",
+    "citers$": "item_links:in_degree",
+    "coauthor_readers$": "user_links:support",
+    "references_read$": "item_links:out_support",
+    "citers_read$": "item_links:in_support",
+}
+_RENAMED_IN_2 = {
+    "degrees": _DEGREES
+    | {
+        "user_items$": "user_degree",
+        "item_readers$": "item_degree",
+        "user_items_readers$": "user_items_mean_degree",
+        "user_items_links$": "user_items_mean_links",
+        "readers_items$": "item_users_mean_degree",
+        "links_readers$": "linked_items_mean_degree",
+        "links_links$": "linked_items_mean_links",
+    },
+    "explicit": _DEGREES
+    | {
+        "coauthor_reader_ratio$": "user_links:support_share",
+        "any_coauthor_reader$": "user_links:any_support",
+        "references_jaccard$": "item_links:out_jaccard",
+        "citers_jaccard$": "item_links:in_jaccard",
+        "app_count$": "item_support",
+        "apap_count$": "three_hop_paths",
+        "apap_ratio$": "three_hop_share",
+    },
+    "negative": {
+        "no_citation$": "no_item_support",
+        "coauthors_passed$": "linked_user_unsupported",
+        "citations_missed$": "linked_item_unsupported",
+    },
+    "overlap": {
+        "readers_": "similar_users_",
+        "near_readers_": "user_links:similar_users_",
+        "citers_": "item_links:sources_",
+        "references_": "item_links:targets_",
+        "coread_": "similar_items_",
+        "cocited_": "item_links:similar_items_",
+        "alike_": "similar_neighbourhoods_",
+    },
+    "propagation": {
+        "coauthors(?=$|_damped)": "user_links:items",
+        "coauthors_": "user_links:item_links:",
+        "own_": "item_links:",
+    },
+    "profiles": {"readers_": "item_users_"},
+    "contexts": {"readers_": "item_users_"},
+}
+_MOVED_IN_2 = {
+    "reads/rows": "events/users",
+    "reads/columns": "events/items",
+    "details/weight": "events/weights",
+    "details/time": "events/times",
+    "coauthors/": "relations/0/",
+    "citations/": "relations/1/",
+    "learnt/": "first_stage/",
+}
+
+
+def _replaced(name: str, patterns: Mapping[str, str]) -> str:
+    for pattern, new in patterns.items():
+        if found := re.match(pattern, name):
+            return new + name[found.end() :]
+    return name
+
+
+def column_in_format_2(column: str) -> str:
+    family, _, name = column.partition(".")
+    return f"{family}.{_replaced(name, _RENAMED_IN_2.get(family, {}))}"
+
+
+def _from_1(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    """Format 1 always had two relations, even if empty, one event per edge, and no probes."""
+    arrays = {_replaced(name, _MOVED_IN_2): value for name, value in arrays.items()}
+    if "events/times" in arrays:
+        order = backend_of(times := arrays["events/times"]).xp.argsort(times, kind="stable")
+        arrays |= {name: v[order] for name, v in arrays.items() if name.startswith("events/")}
+    for name in ("scorer/about", "ranker/about"):
+        about = json.loads(arrays[name])
+        arrays[name] = as_json(about | {"columns": list(map(column_in_format_2, about["columns"]))})
+    relations = [
+        {"name": "user_links", "entity": "user", "directed": False},
+        {"name": "item_links", "entity": "item", "directed": True},
+    ]
+    return manifest | {"version": 2, "relations": relations}, arrays
+
+
+def migrated(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    steps = {1: _from_1}
+    while manifest["version"] in steps:
+        manifest, arrays = steps[manifest["version"]](manifest, arrays)
+    return manifest, arrays

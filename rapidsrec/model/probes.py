@@ -1,0 +1,87 @@
+"""Probes: a few pairs that are saved with their columns and scores, and checked on loading.
+
+A model works its columns out with whatever code is installed. The probes show if that code has
+changed what a column or a stacker means.
+"""
+
+import numpy as np
+
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.engines import Engine
+from rapidsrec.features.common.matrix import FeatureMatrix
+from rapidsrec.features.common.paths import PathSettings, may_sample
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.ops.arrays import distinct, random_words, stable_order
+from rapidsrec.ops.backend import Array, to_host
+from rapidsrec.ops.csr import pair_keys
+from rapidsrec.retrieval.retriever import Retriever
+from rapidsrec.retrieval.sources import PathSource
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context, silent_context
+
+USERS = 6
+NEAR_ITEMS, RANDOM_ITEMS = 12, 4  # per user
+SCORE_TOLERANCE = 1e-4
+# Of a column's value. Rounding differs between devices, and stays well inside this.
+COLUMN_TOLERANCE = 1e-3
+
+
+def _probe_pairs(graph: Graph, budget: int) -> Pairs:
+    """Users of several degrees, each with items that paths reach and some that they may not."""
+    backend, xp = graph.backend, graph.backend.xp
+    active = stable_order(graph.interactions.degrees)[
+        int((graph.interactions.degrees == 0).sum()) :
+    ]
+    places = (2 * xp.arange(USERS) + 1) * len(active) // (2 * USERS)
+    users = distinct(active[places]).astype(np.int32)
+    near = Retriever(graph, [PathSource(graph, budget)]).candidates(users, NEAR_ITEMS)
+    drawn = random_words(backend, len(users) * RANDOM_ITEMS, 0) % graph.item_count
+    ends = (near.users, near.items), (xp.repeat(users, RANDOM_ITEMS), drawn)
+    keys = distinct(xp.concatenate([pair_keys(*each, graph.item_count) for each in ends]))
+    return Pairs.from_keys(keys, graph.item_count)
+
+
+def _scores(fitted: FittedModel, columns: Bundle, context: Context) -> Array:
+    stackers = fitted.scorer, fitted.ranker
+    return context.backend.xp.stack([s.predict(FeatureMatrix(columns), context) for s in stackers])
+
+
+def make_probes(fitted: FittedModel, engine: Engine) -> Bundle:
+    context = silent_context(engine)
+    pairs = _probe_pairs(fitted.dataset.graph, fitted.recipe.ranking.budget)
+    columns = fitted.features.matrix(pairs, context).columns
+    return {
+        "users": pairs.users,
+        "items": pairs.items,
+        "columns": engine.backend.xp.stack([columns[name] for name in fitted.scorer.columns]),
+        "scores": _scores(fitted, columns, context),
+    }
+
+
+def _has_changed(saved: np.ndarray, found: np.ndarray, is_sampled: bool) -> bool:
+    gaps, sizes = np.abs(found - saved), np.maximum(np.abs(found), np.abs(saved))
+    if is_sampled:  # another processor may draw another sample, so only a gross change shows
+        return not (gaps <= sizes / 2).mean() >= 0.5
+    return not (gaps <= COLUMN_TOLERANCE * (sizes + np.abs(saved).mean())).all()
+
+
+def what_changed(fitted: FittedModel, probes: Bundle, engine: Engine) -> str | None:
+    """Why the model would not give the scores that it gave when it was saved, if that is so.
+
+    Columns that agree keep their saved values, since rounding could tip a tree's split.
+    """
+    context, graph = silent_context(engine), fitted.dataset.graph
+    found = fitted.features.matrix(Pairs(probes["users"], probes["items"]), context).columns
+    saved, changed = dict(zip(fitted.scorer.columns, probes["columns"], strict=True)), {}
+    for name, column in saved.items():
+        if name not in found:
+            return f"its column {name} is no longer computed"
+        config = fitted.recipe.features[name.partition(".")[0]]
+        is_sampled = isinstance(config, PathSettings) and may_sample(config, graph)
+        if _has_changed(to_host(column), to_host(found[name]), is_sampled):
+            changed[name] = found[name]
+    gap = float(abs(_scores(fitted, saved | changed, context) - probes["scores"]).max())
+    if gap <= SCORE_TOLERANCE:
+        return None
+    cause = f"columns such as {', '.join(list(changed)[:3])}" if changed else "the stackers"
+    return f"the scores of its probe pairs have moved by up to {gap:.2g}, because of {cause}"

@@ -1,0 +1,68 @@
+"""Scores for any number of pairs, in batches that fit the memory that is free."""
+
+import numpy as np
+
+from rapidsrec.data.graph import Pairs
+from rapidsrec.features.common.matrix import Features
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.ops.arrays import distinct_with_inverse, is_member
+from rapidsrec.ops.backend import Array
+from rapidsrec.ops.csr import pair_keys
+from rapidsrec.ops.memory import block_bytes
+from rapidsrec.ranking.stacker import Stacker
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.tasks import start_task
+
+# A score of exactly 1 marks a known positive.
+HIGHEST_NEW_SCORE = np.nextafter(np.float32(1), np.float32(0))
+# Large, since each batch follows every item's two-hop paths again.
+BATCH_BYTES = 6 << 30
+# Per pair: each column, and the working arrays of the family that is being computed.
+COLUMN_BYTES, WORKING_BYTES = 4, 256
+# Fewer pairs than this are one batch, without a look at the free memory.
+FEW_PAIRS = 1 << 14
+
+
+def score_batch(
+    features: Features, stacker: Stacker, pairs: Pairs, which: Array | None, context: Context
+) -> Bundle:
+    return {"scores": stacker.predict(features.matrix(pairs, context), context, which)}
+
+
+def batch_size(stacker: Stacker, pairs: int, workers: int = 1) -> int:
+    if pairs <= FEW_PAIRS:
+        return max(-(-pairs // workers), 1)
+    per_pair = COLUMN_BYTES * len(stacker.columns) + WORKING_BYTES
+    most = max(
+        block_bytes(stacker.backend, BATCH_BYTES, share=2) // (per_pair * workers), FEW_PAIRS
+    )
+    return -(-pairs // (workers * -(-pairs // (most * workers))))
+
+
+def score_pairs(features: Features, stacker: Stacker, pairs: Pairs, context: Context) -> Array:
+    xp, size = stacker.backend.xp, batch_size(stacker, len(pairs), context.worker_count)
+    pending = [
+        start_task(
+            context, "scores", None, score_batch, features, stacker, pairs[at : at + size], None
+        )
+        for at in range(0, len(pairs), size)
+    ]
+    return xp.concatenate([xp.empty(0, dtype=np.float32), *(wait()["scores"] for wait in pending)])
+
+
+def score_rows(fitted: FittedModel, users: Array, items: Array, context: Context) -> Array:
+    """Rows of nodes, in any order and with repeats. A known edge scores 1."""
+    features, stacker, comparable = fitted.features, fitted.scorer, not fitted.recipe.is_pairwise
+    graph, xp = features.graph, context.backend.xp
+    with context.stage("distinct pairs", len(users), "rows"):
+        keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, graph.item_count))
+        pairs = Pairs.from_keys(keys, graph.item_count, comparable)
+        new = xp.flatnonzero(~is_member(keys, graph.interactions.keys))
+    if comparable:  # one batch, in which known positives take part in the ranks
+        found = score_batch(features, stacker, pairs, new, context)["scores"]
+    else:
+        found = score_pairs(features, stacker, pairs[new], context)
+    scores = xp.ones(len(pairs), dtype=np.float32)
+    scores[new] = xp.minimum(found, HIGHEST_NEW_SCORE)
+    return scores[pair_of_row]

@@ -1,1 +1,0 @@
-"""First-stage models: each learns one vector per node of a graph."""

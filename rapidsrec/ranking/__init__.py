@@ -1,0 +1,1 @@
+"""From feature columns to calibrated scores: boosted trees and a small network."""

@@ -1,0 +1,97 @@
+"""A small network on the stacker's columns. It follows smooth trends that trees cut into steps."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from rapidsrec.embeddings.adam import Adam
+from rapidsrec.ops.arrays import Advance, derive_seed, random_words
+from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
+from rapidsrec.ops.backend import Array, Backend, backend_of
+from rapidsrec.runtime.bundle import Bundle
+
+BATCH = 1024
+EPOCHS = 8
+MIN_STEPS = 50
+PEAK_RATE = 6e-3
+WARM_UP = 0.3
+WEIGHT_DECAY = 0.1
+SAMPLED_ROWS = 50_000
+# A GPU spends a step on launching, not on computing. It joins up to this many batches into one,
+# as long as that leaves it AMPLE_STEPS.
+JOINED_BATCHES = {"cpu": 1, "cuda": 5}
+AMPLE_STEPS = 500
+
+
+class Network(nn.Module):
+    """Inputs are logarithmic above a knee, since path weights span many decades."""
+
+    def __init__(self, columns: int, seed: int = 0) -> None:
+        super().__init__()
+        self.knee, self.mean, self.gain = (nn.Buffer(torch.ones(columns)) for _ in range(3))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            hidden = nn.Linear(columns, 128), nn.SiLU(), nn.Linear(128, 64), nn.SiLU()
+            self.layers = nn.Sequential(*hidden, nn.Linear(64, 1), nn.Flatten(0))
+
+    def _compress(self, rows: torch.Tensor) -> torch.Tensor:
+        return (rows / self.knee).abs_().log1p_().copysign_(rows)
+
+    def fit_scaling(self, rows: torch.Tensor) -> None:
+        low_end = torch.where(rows > 0, rows, torch.nan).nanquantile(0.1, dim=0).nan_to_num(1.0)
+        signed = rows.amin(dim=0) < 0
+        self.knee.copy_(torch.where(signed, rows.abs().amax(dim=0), low_end).clamp(min=1e-20))
+        spread, mean = torch.std_mean(self._compress(rows), dim=0)
+        self.mean.copy_(mean)
+        self.gain.copy_(torch.where(spread > 1e-6, 1 / spread, 0))
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.layers(self._compress(rows).sub_(self.mean).mul_(self.gain))
+
+
+def step_count(rows: int, most: int) -> int:
+    return min(max(EPOCHS * rows // BATCH, MIN_STEPS), most)
+
+
+def _one_cycle(done: float) -> tuple[float, float]:
+    """The rate and the momentum (Smith and Topin, 2018)."""
+    rising = done < WARM_UP
+    height = math.sin(math.pi / 2 * (done / WARM_UP if rising else (1 - done) / (1 - WARM_UP))) ** 2
+    return PEAK_RATE * (height + rising * (1 - height) / 25), 0.95 - 0.1 * height
+
+
+def train_network(rows: Array, labels: Array, steps: int, seed: int, advance: Advance) -> Bundle:
+    """Weights that give log-odds for equally many true and false pairs."""
+    backend = backend_of(rows)
+    joined = min(max(steps // AMPLE_STEPS, 1), JOINED_BATCHES[backend.name])
+    steps, size = steps // joined, BATCH * joined
+    draws = random_words(backend, steps * size, derive_seed(seed, 0)) % len(rows)
+    with sharing_stream(backend):
+        inputs, targets = to_tensor(rows), to_tensor(labels).float()
+        network = Network(rows.shape[1], seed).to(inputs.device)
+        network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
+        optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
+        loss = nn.BCEWithLogitsLoss(pos_weight=1 / targets.mean() - 1)
+        for number, batch in enumerate(to_tensor(draws).view(steps, size)):
+            loss(network(inputs[batch]), targets[batch]).backward()
+            rate, momentum = _one_cycle((number + 0.5) / steps)
+            optimizer.step(rate * joined**0.5, momentum)
+            advance(joined)
+        return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
+
+
+def load_network(weights: Bundle, backend: Backend) -> Callable[[Array], Array]:
+    """A function from rows to float32 log-odds."""
+    network = Network(len(weights["knee"]))
+    with sharing_stream(backend):
+        tensors = {name: to_tensor(array) for name, array in weights.items()}
+        network.load_state_dict(tensors, assign=True)
+        network.double().requires_grad_(False)  # so that no score depends on its batch's rounding
+
+    def log_odds(rows: Array) -> Array:
+        with sharing_stream(backend):
+            return to_array(network(to_tensor(rows).double()).float(), backend)
+
+    return log_odds

@@ -1,0 +1,226 @@
+"""The stacker: from feature columns to a probability."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rapidsrec.engines.credits import credit
+from rapidsrec.features.common.matrix import FeatureMatrix
+from rapidsrec.ops.arrays import permutation, stable_order
+from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
+from rapidsrec.ops.memory import block_count
+from rapidsrec.ranking.trees import LIBRARIES, Labelled, TreeSettings
+from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.settings import within
+
+ROWS_PER_BATCH = {"cpu": 1 << 13, "cuda": 1 << 19}
+COPY_BYTES = 32  # per cell of a batch, with the network's float64 copies
+# With fewer validation rows of either class, a fitted calibration is noisier than none.
+MIN_CALIBRATED = 200
+# The network's share of an explanation is gathered along this many steps.
+PATH_STEPS = 32
+
+
+class StackerSettings(TreeSettings):
+    folds: int = within(2, 20, default=5)  # with a split by row
+    network_steps: int = within(0, 1_000_000, default=0)  # at most; with a split by pair
+
+
+def _sigmoid(log_odds: Array) -> Array:
+    return 1 / (1 + backend_of(log_odds).xp.exp(-log_odds.astype(np.float64)))
+
+
+@dataclass(frozen=True, eq=False)
+class Stacker(Rebuildable):
+    """The mean probability of one or more sets of trees, each averaged with the network if any.
+
+    `parts` holds "about" (JSON), "trees/N", and "network/..." with "typical", a row of medians.
+    """
+
+    parts: Bundle
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """The `library`, the `columns`, the calibration `line` and the training `curves`."""
+        return json.loads(self.parts["about"])
+
+    @property
+    def columns(self) -> list[str]:
+        return self.about["columns"]
+
+    @property
+    def backend(self) -> Backend:
+        return backend_of(self.parts["typical"])
+
+    @cached_property
+    def _trees(self) -> list[Any]:
+        load = LIBRARIES[self.about["library"]]
+        return [load(model, self.backend) for model in under("trees", self.parts).values()]
+
+    @cached_property
+    def _network(self) -> Callable[[Array], Array] | None:
+        if not (weights := under("network", self.parts)):
+            return None
+        from rapidsrec.ranking.network import load_network  # `fast` needs no PyTorch
+
+        return load_network(weights, self.backend)
+
+    def log_odds(self, rows: Array) -> list[Array]:
+        """By each set of trees."""
+        margins, (slope, offset) = (
+            [trees.margins(rows) for trees in self._trees],
+            self.about["line"],
+        )
+        if self._network:
+            margins = [(margin + self._network(rows)) / 2 for margin in margins]
+        return [slope * margin.astype(np.float64) + offset for margin in margins]
+
+    def predict(
+        self, features: FeatureMatrix, context: Context, which: Array | None = None
+    ) -> Array:
+        """The scores of the rows `which`, or of all."""
+        xp, row_bytes = self.backend.xp, COPY_BYTES * len(self.columns)
+        batch = block_count(self.backend, ROWS_PER_BATCH[self.backend.name], row_bytes)
+        used = FeatureMatrix({name: features.columns[name] for name in self.columns})
+        if which is None:
+            which = xp.arange(len(next(iter(used.columns.values()))))
+        scores = xp.empty(len(which), dtype=np.float32)
+        with context.stage("scoring", len(which), "pairs") as advance:
+            credit(LIBRARIES[self.about["library"]].name)
+            for first in range(0, len(which), batch):
+                members = self.log_odds(used.rows(which[first : first + batch]))
+                scores[first : first + batch] = sum(map(_sigmoid, members)) / len(members)
+                advance(len(members[0]))
+        return scores
+
+    def _by_family(self, values: np.ndarray) -> dict[str, float]:
+        totals: dict[str, float] = {}
+        for column, value in zip(self.columns, values.tolist(), strict=True):
+            totals[column.partition(".")[0]] = totals.get(column.partition(".")[0], 0) + value
+        return totals
+
+    def importance(self) -> dict[str, float]:
+        """Each family's share of the trees' gain."""
+        gains = np.sum([trees.gains() for trees in self._trees], axis=0)
+        return self._by_family(gains / (gains.sum() or 1))
+
+    def contributions(self, features: FeatureMatrix) -> dict[str, float]:
+        """For one row and one set of trees: "base" and each family's part of the log-odds."""
+        row = np.array([[float(features.columns[name][0]) for name in self.columns]], "f")
+        values = self._trees[0].contributions(row)[0].astype(float)
+        if self._network:  # columns move in turn, in small steps, from typical values to the row's
+            typical, count = to_host(self.parts["typical"]), row.shape[1]
+            moves = np.tile(np.eye(count), (PATH_STEPS, 1)).cumsum(axis=0) / PATH_STEPS
+            path = typical + np.vstack([np.zeros(count), moves]) * (row - typical).astype(float)
+            along = to_host(self._network(self.backend.xp.asarray(path))).astype(float)
+            values = (values + np.append(np.diff(along).reshape(-1, count).sum(0), along[0])) / 2
+        slope, offset = self.about["line"]
+        return {"base": float(slope * values[-1] + offset)} | self._by_family(slope * values[:-1])
+
+    def with_parts(self, parts: Bundle, **about: object) -> "Stacker":
+        return Stacker(self.parts | parts | {"about": as_json(self.about | about)})
+
+
+def _grow(
+    columns: list[str],
+    sets: list[Callable[[], tuple[Labelled, Labelled | None]]],
+    settings: TreeSettings,
+    context: Context,
+    stage: str = "stacker fit",
+) -> Stacker:
+    library, models, curves = LIBRARIES[settings.library], {}, {}
+    with context.stage(stage, len(sets) * settings.trees, "trees", ends_early=True) as advance:
+        credit(library.name)
+        for number, make in enumerate(sets):
+            training, validation = make()
+            models[str(number)], curve = library.grow(
+                training, validation, settings, context.seed + number, advance
+            )
+            measure = "NDCG" if settings.objective == "ranking" else "loss"
+            rows = "training" if validation is None else "validation"
+            curves[f"{library.name}, {rows} {measure}"] = curve
+        sample = training.rows[:: len(training.rows) // 10_000 + 1]
+        typical = context.backend.xp.sort(sample, axis=0)[len(sample) // 2].copy()
+    about = {"library": settings.library, "columns": columns, "line": [1, 0], "curves": curves}
+    return Stacker(nested(trees=models) | {"typical": typical, "about": as_json(about)})
+
+
+def assign_folds(labels: Array, folds: int, seed: int) -> Array:
+    """A random fold for each row, with both classes spread evenly."""
+    backend = backend_of(labels)
+    shuffled = permutation(backend, len(labels), seed)
+    fold_of = backend.xp.empty(len(labels), dtype=np.int64)
+    fold_of[shuffled[stable_order(labels[shuffled])]] = backend.xp.arange(len(labels)) % folds
+    return fold_of
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled rows, sorted by group."""
+
+    features: FeatureMatrix
+    labels: Array
+    groups: Array
+
+    def where(self, mask: Array) -> Labelled:
+        which = backend_of(mask).xp.flatnonzero(mask)
+        return Labelled(self.features.rows(which), self.labels[which], self.groups[which])
+
+
+def fit_out_of_fold(
+    examples: Examples, settings: StackerSettings, context: Context
+) -> tuple[Stacker, Array]:
+    """The mean of a model per fold, and each row's score from the model that did not see it."""
+    fold_of = assign_folds(examples.labels, settings.folds, context.seed)
+    sets: list[Any] = [
+        lambda n=n: (examples.where(fold_of != n), None) for n in range(settings.folds)
+    ]
+    stacker = _grow(list(examples.features.columns), sets, settings, context)
+    scores = context.backend.xp.empty(len(fold_of), dtype=np.float32)
+    for fold, trees in enumerate(stacker._trees):
+        scores[fold_of == fold] = _sigmoid(trees.margins(examples.where(fold_of == fold).rows))
+    return stacker, scores
+
+
+def fit_calibrated(
+    examples: Examples,
+    is_training: Array,
+    is_validation: Array,
+    settings: TreeSettings,
+    context: Context,
+    stage: str = "stacker fit",
+) -> Stacker:
+    """Trees stopped on the validation rows, averaged with a network if that lowers their loss.
+
+    The result is calibrated on those rows.
+    """
+    xp, training, validation = (
+        context.backend.xp,
+        examples.where(is_training),
+        examples.where(is_validation),
+    )
+    columns = list(examples.features.columns)
+    choices = [_grow(columns, [lambda: (training, validation)], settings, context, stage)]
+    if isinstance(settings, StackerSettings) and settings.network_steps:
+        from rapidsrec.ranking.network import step_count, train_network
+
+        steps = step_count(len(training.labels), settings.network_steps)
+        with context.stage("network fit", steps, "steps") as advance:
+            weights = train_network(training.rows, training.labels, steps, context.seed, advance)
+        choices.append(choices[0].with_parts(nested(network=weights)))
+
+    def calibrated(stacker: Stacker) -> tuple[float, Stacker]:
+        log_odds, labels, line = stacker.log_odds(validation.rows)[0], validation.labels, (1.0, 0.0)
+        if min(int(labels.sum()), int((~labels).sum())) >= MIN_CALIBRATED:
+            fitted = context.engine.estimators.calibration(log_odds, labels)
+            line = fitted if fitted[0] > 0 else line
+        losses = xp.logaddexp(0, xp.where(labels, -1, 1) * (line[0] * log_odds + line[1]))
+        return float(losses.mean()), stacker.with_parts({}, line=line)
+
+    with context.stage("calibration", len(validation.labels), "pairs"):
+        return min(map(calibrated, choices), key=lambda choice: choice[0])[1]

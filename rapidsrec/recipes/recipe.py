@@ -1,0 +1,144 @@
+"""A whole recipe: reading it, changing it and writing it."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from rapidsrec.embeddings.topics import ContentSettings
+from rapidsrec.errors import InputError, SettingError, check_known
+from rapidsrec.features.common.family import family
+from rapidsrec.io.text import read_bytes
+from rapidsrec.ranking.stacker import StackerSettings
+from rapidsrec.recipes.tables import DecisionSettings, RankingSettings, ValidationSettings
+from rapidsrec.runtime.settings import Settings
+
+Tables = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    validation: ValidationSettings
+    content: ContentSettings
+    features: dict[str, Settings]
+    stacker: StackerSettings
+    decision: DecisionSettings
+    ranking: RankingSettings
+
+    def __post_init__(self) -> None:
+        if self.decision.rule == "auto" and not self.is_pairwise:
+            raise SettingError('the rule "auto" needs calibrated scores, and so split = "pair"')
+
+    @classmethod
+    def from_tables(cls, name: str, tables: Tables) -> "Recipe":
+        kinds: Tables = {field.name: field.type for field in fields(cls)[1:]}
+        check_known("table", tables, kinds)
+        families = tables.get("features")
+        if not isinstance(families, dict) or not families:
+            raise SettingError("a recipe needs at least one [features.NAME] table")
+        del kinds["features"]
+        features = {
+            key: _settings(family(key).Config, f"features.{key}", table)
+            for key, table in families.items()
+        }
+        others: Tables = {
+            key: _settings(kind, key, tables.get(key, {})) for key, kind in kinds.items()
+        }
+        return cls(name, features=features, **others)
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether a score depends on its pair alone. It is then calibrated, and can be saved."""
+        return self.validation.split == "pair"
+
+    def tables(self) -> Tables:
+        """With every default spelt out."""
+        tables = {key: value for key, value in vars(self).items() if key != "name"}
+        return json.loads(json.dumps(tables, default=Settings.model_dump))
+
+    def changed(self, changes: Mapping[str, object]) -> "Recipe":
+        """Keys are paths such as `stacker.trees`. A list without a number means all its tables."""
+        tables = self.tables()
+        for key, value in changes.items():
+            top, *path = key.split(".")
+            check_known("table", [top], tables)
+            if top == "features" and path:
+                defaults = family(path[0]).Config().model_dump(mode="json")
+                tables[top].setdefault(path[0], defaults)
+            _assign(tables, [top, *path], value)
+        return Recipe.from_tables(self.name, tables)
+
+    def as_toml(self) -> str:
+        return tomli_w.dumps(self.tables())
+
+
+def _assign(holder: Any, path: list[str], value: object) -> None:
+    key, rest = path[0], path[1:]
+    if isinstance(holder, list):
+        if key.isdigit() and not (rest and 1 <= int(key) <= len(holder)):
+            raise SettingError(f"give a number from 1 to {len(holder)} and a setting, not {key}")
+        for table in [holder[int(key) - 1]] if key.isdigit() else holder:
+            _assign(table, rest if key.isdigit() else path, value)
+        return
+    if not isinstance(holder, dict):
+        raise SettingError(f"unknown setting {key!r}: what comes before it is not a table")
+    check_known("setting", [key], holder)
+    if rest:
+        _assign(holder[key], rest, value)
+    else:
+        holder[key] = value
+
+
+def _settings(kind: type[Settings], key: str, table: object) -> Settings:
+    if not isinstance(table, Mapping):
+        raise SettingError(f"expected a table of settings for {key}, not {table!r}")
+    try:
+        return kind(**table)
+    except SettingError as error:
+        raise SettingError(f"in [{key}], {error}") from None
+
+
+def decision_changes(rule: str | None, share: float | None, threshold: float | None) -> Tables:
+    """The recipe changes for a command's options. Only the rule "quota" goes with a share."""
+    given = {"share": share, "threshold": threshold}
+    values = {name: float(value) for name, value in given.items() if value is not None}
+    if len(values) + (rule is not None) > 1 and (rule != "quota" or threshold is not None):
+        raise SettingError("give only one of share, threshold and rule")
+    changes: Tables = {"rule": rule or next(iter(values))} | values if rule or values else {}
+    return {f"decision.{name}": value for name, value in changes.items()}
+
+
+def load_recipe(
+    name: str | Path, changes: Mapping[str, object] | None = None, seed: int | None = None
+) -> Recipe:
+    """A recipe that ships with the package, or a `.toml` file."""
+    path = Path(name)
+    if path.suffix.lower() != ".toml":
+        shipped = {file.stem: file for file in Path(__file__).parent.glob("*.toml")}
+        check_known("recipe", [str(name)], shipped)
+        path = shipped[str(name)]
+    try:
+        recipe = Recipe.from_tables(path.stem, tomllib.loads(read_bytes(path).decode("utf-8-sig")))
+    except (SettingError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(path, str(error)) from None
+    return recipe.changed(
+        {**(changes or {}), **({} if seed is None else {"validation.seed": seed})}
+    )
+
+
+def load_model_recipe(
+    name: str | Path, changes: Mapping[str, object] | None, seed: int | None
+) -> Recipe:
+    """As `load_recipe`, for a model that will score pairs one at a time."""
+    recipe = load_recipe(name, changes, seed)
+    if not recipe.is_pairwise:
+        raise SettingError(
+            f"the recipe {recipe.name} ranks each pair among all candidates at once, so it serves "
+            "`run` and `ablate` only. A model needs default, fast, or another split by pair"
+        )
+    return recipe

@@ -1,0 +1,1 @@
+"""Candidates from the whole catalogue, for the ranker to order. No score matrix is built."""

@@ -1,0 +1,1 @@
+"""What a job runs in: its context, progress, stage cache and workers."""

@@ -1,0 +1,90 @@
+"""Writing files so that a reader finds the old one or the whole new one."""
+
+import errno
+import fcntl
+import hashlib
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import xxhash
+
+from rapidsrec.errors import InputError
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def digests_of(paths: Iterable[Path]) -> dict[Path, str]:
+    """Of those that can be read again, as a pipe cannot."""
+    return {path: file_digest(path) for path in paths if path.is_file()}
+
+
+def prepare_folder(folder: Path) -> None:
+    """Create `folder`, and refuse now what would otherwise fail after the work is done."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(folder, "this is a file, and a folder is needed for output")
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise InputError(folder, "this folder is not writable")
+    for draft in folder.glob(".*.rapidsrec-draft"):
+        writer = draft.name.split(".")[1]
+        if writer.isdigit() and not psutil.pid_exists(int(writer)):
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Prepare `folder`, and keep other commands from writing to it. The lock dies with us."""
+    prepare_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = "another command is writing to this folder; wait for it, or choose another"
+            raise InputError(folder, cause) from None
+        except OSError:  # NFS cannot lock a folder; each file is still replaced whole
+            pass
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def prepare_file(out: Path, suffixes: Iterable[str], *inputs: object) -> None:
+    """Refuse an output of another kind, or one that would replace an input."""
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(out, f"the output must be a file ending in one of {', '.join(suffixes)}")
+    for given in (each for v in inputs for each in (v.values() if isinstance(v, dict) else [v])):
+        is_file = isinstance(given, str | Path) and Path(given).exists()
+        if is_file and out.exists() and out.samefile(str(given)):
+            raise InputError(out, f"the output would replace the input {given}")
+    prepare_folder(out.parent)
+
+
+@contextmanager
+def replacing(*paths: Path) -> Iterator[list[Path]]:
+    """Yield a draft for each path. They replace the paths only once all are on disk."""
+    drafts = [
+        path.with_name(f".{os.getpid()}.{secrets.token_hex(4)}.rapidsrec-draft") for path in paths
+    ]
+    try:
+        yield drafts
+        for draft in drafts:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        for draft, path in zip(drafts, paths, strict=True):
+            draft.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            cause = f"{os.strerror(error.errno)}. No file was replaced; make room and run again"
+            raise InputError(paths[0].parent, cause) from None
+        raise
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)

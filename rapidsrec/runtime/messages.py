@@ -1,0 +1,36 @@
+"""Messages go to the logger "rapidsrec". Until a program sets logging up, they reach stderr."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LOGGER = logging.getLogger("rapidsrec")
+if LOGGER.level == logging.NOTSET:
+    LOGGER.setLevel(logging.INFO)
+
+
+class StderrHandler(logging.Handler):
+    """Writes above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm  # late, so that --help is instant
+
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+@contextmanager
+def showing_on_stderr() -> Iterator[None]:
+    LOGGER.addHandler(handler := StderrHandler())
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+
+
+def log(message: str, *, quiet: bool = False) -> None:
+    level = logging.DEBUG if quiet else logging.INFO
+    if LOGGER.hasHandlers():
+        LOGGER.log(level, message)
+    elif LOGGER.isEnabledFor(level):
+        StderrHandler().emit(logging.makeLogRecord({"msg": message}))

@@ -1,0 +1,38 @@
+"""Scores for a table of pairs, which streams through in batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rapidsrec.data.ids import on_host
+from rapidsrec.engines.tables import Batch
+from rapidsrec.io.sources import Layout
+from rapidsrec.io.tables import open_table, read_columns
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.scoring import score_rows
+from rapidsrec.ops.backend import to_host
+from rapidsrec.runtime.context import Context
+
+PAIR_SOURCES = pa.array(["model", "known", "unknown user", "unknown item", "unknown user and item"])
+
+
+def score_batches(
+    fitted: FittedModel, pairs: Any, layout: Layout, context: Context
+) -> Iterator[Batch]:
+    """Rows of user, item, score and source, in the table's order."""
+    dataset, wanted = fitted.dataset, layout.columns()
+    table = open_table(pairs, "pairs", context.engine.tables, layout.header, wanted, np.inf)
+    batches = read_columns(table, wanted, context.log)
+    while True:
+        with context.stage("read", 0, "rows", ends_early=True) as advance:
+            if (fields := next(batches, None)) is None:
+                return
+            advance(len(fields))
+        ids = fields.ids(0, "user id"), fields.ids(1, "item id")
+        users, items = dataset.nodes(*ids)
+        scores = to_host(score_rows(fitted, users, items, context))
+        unknown = to_host((users == len(dataset.users)) + 2 * (items == len(dataset.items)))
+        source = PAIR_SOURCES.take(np.where(unknown, unknown + 1, scores == 1))
+        yield {"user": on_host(ids[0]), "item": on_host(ids[1]), "score": scores, "source": source}

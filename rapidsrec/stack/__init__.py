@@ -1,1 +1,0 @@
-"""From feature columns to scores, and from scores to decisions."""

@@ -1,0 +1,1 @@
+"""From a graph to fitted stackers: folds, first-stage models, examples and validation."""

@@ -1,0 +1,34 @@
+"""From the items' attributes to the one vector per item that the families call content."""
+
+from dataclasses import replace
+from functools import partial
+
+from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.entities import Attribute
+from rapidsrec.embeddings.topics import ContentSettings, as_topics, learn_topics
+from rapidsrec.ops.backend import Array
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.tasks import cached
+
+CONTENT_ATTRIBUTE = "content"
+
+
+def with_content(dataset: Dataset, content: Array | None) -> Dataset:
+    attributes = {} if content is None else {CONTENT_ATTRIBUTE: Attribute("vector", content)}
+    return replace(dataset, items=replace(dataset.items, attributes=attributes))
+
+
+def reduce_content(
+    dataset: Dataset, settings: ContentSettings, context: Context
+) -> tuple[Dataset, Bundle | None]:
+    """Also gives the topics: None if the content is used as it is, and empty if it is left out."""
+    content = dataset.graph.content
+    if content is None or not settings.topics:
+        return with_content(dataset, content), None
+    learn = partial(learn_topics, dataset.graph, settings, context)
+    if not (topics := cached(context, "topics", settings, learn)):
+        context.log("the content is left out: a user's items are no more alike in it than others")
+        return with_content(dataset, None), topics
+    with context.stage("content topics", 0, "items"):
+        return with_content(dataset, as_topics(content, topics)), topics

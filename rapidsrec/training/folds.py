@@ -1,0 +1,164 @@
+"""Folds: edges held out of the graph, against uniform non-edges."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.data.split import share_later
+from rapidsrec.engines.sampling import Sampler
+from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
+from rapidsrec.ops.backend import Array
+from rapidsrec.ops.csr import pair_keys, split_keys
+from rapidsrec.ops.ranks import score_order
+from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.recipes.tables import ValidationSettings
+from rapidsrec_kernels.portable.hashing import RANGE
+
+MIN_CLASS_SIZE = 5
+MIN_FOLDS = 2
+# Each fold in time also loses the later folds' edges.
+MAX_FOLDS_IN_TIME = 3
+VALIDATION_SHARE = 0.15
+
+
+class SplitError(Exception):
+    """The training edges cannot be split."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Each array has a value per pair. Pairs that are not held out train the scorer."""
+
+    graph: Graph  # without the fold's edges
+    pairs: Pairs
+    labels: Array
+    is_validation: Array  # edges and as many uniform non-edges: for stopping, and for metrics
+    is_matched: Array  # non-edges among the validation edges' own users and items
+
+    @cached_property
+    def is_held_out(self) -> Array:
+        return self.is_validation | self.is_matched
+
+
+def _non_edges(graph: Graph, count: int, seed: int, sampler: Sampler) -> Array:
+    """The distinct keys of `count` uniform draws."""
+    keys = distinct(
+        pair_keys(*sampler.non_edges(graph.interactions, count, seed), graph.item_count)
+    )
+    if len(keys) < 2:
+        raise SplitError("too few non-edges to sample negatives: every draw gave the same pair")
+    return keys
+
+
+def _check_sizes(graph: Graph, held: int, needed: int) -> None:
+    if held < needed:
+        raise SplitError(
+            f"too few edges to validate: {held} of {graph.interactions.nnz:,} distinct edges "
+            f"would be held out, and {needed} are needed"
+        )
+    if graph.non_edge_count < needed:
+        raise SplitError(
+            f"too few non-edges to sample negatives: only {graph.non_edge_count} of the "
+            f"{graph.user_count - 1:,} x {graph.item_count - 1:,} user-item pairs are not edges"
+        )
+
+
+def split_by_row(
+    graph: Graph, settings: ValidationSettings, sampler: Sampler, needed: int = MIN_CLASS_SIZE
+) -> Fold:
+    """Events are held out, so a repeated edge can be in the fold and remain in its graph."""
+    row_keys = graph.backend.xp.sort(graph.event_keys())
+    backend, seed = graph.backend, settings.seed
+    count = round(len(row_keys) * settings.share)
+    shuffled = row_keys[permutation(backend, len(row_keys), derive_seed(seed, 0))]
+    positives = distinct(shuffled[:count])
+    _check_sizes(graph, len(positives), needed)
+    negatives = _non_edges(graph, count, derive_seed(seed, 1), sampler)
+    keys = distinct(backend.xp.concatenate([positives, negatives]))
+    pairs = Pairs.from_keys(keys, graph.item_count, comparable=True)
+    rest = graph.with_edges(is_member(graph.interactions.keys, backend.xp.sort(shuffled[count:])))
+    every = backend.xp.ones(len(keys), dtype=bool)
+    return Fold(rest, pairs, is_member(keys, positives), every, ~every)
+
+
+def _fold(
+    graph: Graph,
+    rest: Graph,
+    positives: Array,
+    settings: ValidationSettings,
+    seed: int,
+    sampler: Sampler,
+) -> Fold:
+    backend, items = graph.backend, graph.item_count
+    join = backend.xp.concatenate
+    negatives = _non_edges(
+        graph, len(positives) * settings.negatives, derive_seed(seed, 0), sampler
+    )
+    if len(positives) > (enough := settings.most_positives):
+        sampled = random_words(backend, graph.user_count, seed) < RANGE * enough / len(positives)
+        positives, negatives = (keys[sampled[keys // items]] for keys in (positives, negatives))
+    negatives = negatives[permutation(backend, len(negatives), derive_seed(seed, 1))]
+    count = max(round(min(len(positives), len(negatives)) * VALIDATION_SHARE), 1)
+    # The edges are in random order, so this gives each user a random one of the same items.
+    users, popular = split_keys(positives[:count], items)
+    matched = pair_keys(users, backend.xp.roll(popular, 1), items)
+    matched = matched[~is_member(matched, graph.interactions.keys)]
+    matched = distinct(matched[~is_member(matched, backend.xp.sort(negatives[count:]))])
+    keys = distinct(join([positives, negatives, matched]))
+    return Fold(
+        rest,
+        Pairs.from_keys(keys, items),
+        is_member(keys, graph.interactions.keys),
+        is_member(keys, distinct(join([positives[:count], negatives[:count]]))),
+        is_member(keys, matched),
+    )
+
+
+def _latest_first(graph: Graph, times: Array, shuffled: Array, seed: int) -> Array:
+    """Edges by how late they are among their user's, with ties in shuffled order."""
+    backend, users = graph.backend, graph.interactions.rows
+    untied = backend.xp.empty(len(users), dtype=np.int64)
+    untied[shuffled[backend.xp.argsort(-times[shuffled], kind="stable")]] = -backend.xp.arange(
+        len(users)
+    )
+    rounding = (random_words(backend, graph.user_count, seed) / RANGE)[users]
+    return score_order(share_later(untied, users, rounding).astype(np.float32))
+
+
+def fold_count(graph: Graph, settings: ValidationSettings) -> int:
+    """More on a smaller graph."""
+    size = max(int(graph.interactions.nnz * settings.share), 1)
+    if size >= settings.most_positives:
+        return 1
+    most = graph.interactions.nnz // size
+    if graph.has_times:
+        most = min(most - 1, MAX_FOLDS_IN_TIME)
+    return min(max(round(settings.positives / size), MIN_FOLDS), most)
+
+
+def split_by_pair(graph: Graph, settings: ValidationSettings, sampler: Sampler) -> list[Fold]:
+    """Folds that hold out disjoint sets of distinct edges: with times, each user's latest."""
+    backend, edges, in_time = graph.backend, graph.interactions.nnz, graph.has_times
+    size = int(edges * settings.share)
+    _check_sizes(graph, size, MIN_CLASS_SIZE)
+    order = permutation(backend, edges, derive_seed(settings.seed, 0))
+    if in_time:
+        order = _latest_first(graph, graph.latest_times, order, settings.seed)
+    folds = []
+    for first in range(0, fold_count(graph, settings) * size, size):
+        held, seed = order[first : first + size], derive_seed(settings.seed, first + 1)
+        kept = backend.xp.ones(edges, dtype=bool)
+        kept[order[: first + size] if in_time else held] = False
+        positives = graph.interactions.keys[
+            held[permutation(backend, size, seed)] if in_time else held
+        ]
+        folds.append(_fold(graph, graph.with_edges(kept), positives, settings, seed, sampler))
+    return folds
+
+
+def cut_folds(graph: Graph, recipe: Recipe, sampler: Sampler) -> list[Fold]:
+    if recipe.is_pairwise:
+        return split_by_pair(graph, recipe.validation, sampler)
+    return [split_by_row(graph, recipe.validation, sampler, recipe.stacker.folds)]

@@ -1,0 +1,115 @@
+"""The second stacker, which orders lists. It learns which retrieved items were held out."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from rapidsrec.data.graph import Pairs
+from rapidsrec.features.common.matrix import FeatureMatrix, Features
+from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
+from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.csr import pair_keys
+from rapidsrec.ops.metrics import list_metrics
+from rapidsrec.ops.ranks import best_first
+from rapidsrec.ranking.stacker import Examples, Stacker, fit_calibrated
+from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.recipes.tables import RankingSettings
+from rapidsrec.retrieval.retriever import RetrievalSettings, build_retriever
+from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.tasks import cached, start_task
+from rapidsrec.training.first_stage import FirstStage
+from rapidsrec.training.folds import Fold
+from rapidsrec.training.scorer import scorer_key
+from rapidsrec_kernels.portable.hashing import RANGE
+
+VALIDATION_SHARE = 0.12
+LIST_LENGTH = 20
+# With fewer retrieved edges or non-edges than this to learn from, the scorer orders lists too.
+MIN_CLASS = 20
+
+
+def list_examples(
+    features: Features, held_out: Pairs, settings: RankingSettings, lists: int, context: Context
+) -> Bundle:
+    """Some users' lists. Validation lists are whole; the others keep a share of their negatives."""
+    graph, backend, seed = features.graph, context.backend, context.seed
+    users = distinct(held_out.users)
+    users = users[graph.interactions.degrees[users] > 0]
+    users = users[permutation(backend, len(users), seed)[:lists]]
+    if not len(users):
+        return {}
+    validation_users = backend.xp.sort(users[: int(len(users) * VALIDATION_SHARE) + 1])
+    with context.stage("retrieval", len(users), "users"):
+        retriever = build_retriever(features, settings, context.engine.estimators)
+        pairs = retriever.candidates(backend.xp.sort(users), settings.candidates)
+    labels = is_member(*(pair_keys(p.users, p.items, graph.item_count) for p in (pairs, held_out)))
+    is_validation = is_member(pairs.users, validation_users)
+    is_sampled = random_words(backend, len(pairs), seed) < settings.kept_negatives * RANGE
+    kept = is_validation | labels | is_sampled
+    rows = {"labels": labels, "is_validation": is_validation, "users": pairs.users}
+    rows["relevant"] = backend.xp.bincount(held_out.users, minlength=graph.user_count)[pairs.users]
+    columns = features.matrix(pairs[kept], context).columns
+    return nested(columns=columns) | {name: values[kept] for name, values in rows.items()}
+
+
+def _all_lists(
+    folds: list[Fold], first_stages: list[FirstStage], recipe: Recipe, context: Context
+) -> list[Bundle]:
+    settings, pending = recipe.ranking, []
+    lists = -(-settings.lists // len(folds))
+    retrieval = settings.model_dump(include={*RetrievalSettings.model_fields, "kept_negatives"})
+    for number, (fold, first_stage) in enumerate(zip(folds, first_stages, strict=True)):
+        key = [list(map(first_stage.columns_key, recipe.features)), retrieval, lists]
+        features = Features(recipe.features, first_stage.trained(), fold.graph)
+        seeded = replace(context, seed=derive_seed(context.seed, number))
+        task = list_examples, features, fold.pairs[fold.labels], settings, lists
+        with context.progress.about(f"lists of fold {number + 1}"):
+            pending.append(start_task(seeded, "lists", key, *task))
+    return [part for wait in pending if (part := wait())]
+
+
+def fit_ranker(
+    folds: list[Fold],
+    first_stages: list[FirstStage],
+    scorer: Stacker,
+    recipe: Recipe,
+    context: Context,
+) -> tuple[Stacker, dict[str, Any]]:
+    """The ranker, and its recall on the validation lists."""
+
+    def fit() -> Bundle:
+        ranker, metrics = scorer, dict[str, Any]()
+        if parts := _all_lists(folds, first_stages, recipe, context):
+            ranker, metrics = _fit(parts, scorer, recipe, folds[0].graph.user_count, context)
+        return nested(stacker=ranker.parts) | {"metrics": as_json(metrics)}
+
+    result = cached(context, "ranker", [scorer_key(first_stages[0], recipe), recipe.ranking], fit)
+    return Stacker(under("stacker", result)), json.loads(result["metrics"])
+
+
+def _fit(
+    parts: list[Bundle], scorer: Stacker, recipe: Recipe, user_count: int, context: Context
+) -> tuple[Stacker, dict[str, Any]]:
+    xp, ranker = context.backend.xp, scorer
+    labels, is_validation, relevant = (
+        xp.concatenate([part[name] for part in parts])
+        for name in ("labels", "is_validation", "relevant")
+    )
+    lists = xp.concatenate([part["users"] + n * user_count for n, part in enumerate(parts)])
+    columns = FeatureMatrix.joined([under("columns", part) for part in parts])
+    training, validation = (
+        min(int((rows & labels).sum()), int((rows & ~labels).sum()))
+        for rows in (~is_validation, is_validation)
+    )
+    if training >= MIN_CLASS and validation > 0:
+        examples = Examples(columns, labels, lists)
+        ranker = fit_calibrated(
+            examples, ~is_validation, is_validation, recipe.ranking, context, "ranker fit"
+        )
+    rows = xp.flatnonzero(is_validation)
+    order, places = best_first(ranker.predict(columns, context, rows), lists[rows])
+    top, count = rows[order[places < LIST_LENGTH]], int((places == 0).sum())
+    listed = to_host(lists[top]), to_host(labels[top]), to_host(relevant[top])
+    recall = list_metrics(*listed, max(count, 1), LIST_LENGTH)["recall"]
+    return ranker, {f"recall_at_{LIST_LENGTH}": recall, "lists": count}

@@ -1,0 +1,78 @@
+"""The one way from a graph to fitted stackers. Every command that trains comes through here."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.graph import Graph
+from rapidsrec.errors import InputError
+from rapidsrec.ranking.stacker import Stacker
+from rapidsrec.ranking.trees import require_device
+from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.tasks import with_cache, with_workers
+from rapidsrec.training.budget import check_memory
+from rapidsrec.training.first_stage import FirstStage
+from rapidsrec.training.folds import SplitError, cut_folds
+from rapidsrec.training.ranker import fit_ranker
+from rapidsrec.training.scorer import fit_scorer
+from rapidsrec.training.validation import Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Stackers:
+    scorer: Stacker
+    validation: Validation
+    ranker: Stacker | None
+    ranking_metrics: dict[str, Any]
+    first_stage: FirstStage  # whose models go with the stackers. They train when first asked for
+
+
+def train_stackers(
+    graph: Graph, recipe: Recipe, context: Context, *, with_ranker: bool, will_score: bool = True
+) -> Stackers:
+    """With `will_score`, idle workers go on to train the models of the whole graph."""
+    context = replace(context, seed=recipe.validation.seed)
+    with context.stage("split", graph.interactions.nnz, "edges"):
+        folds = cut_folds(graph, recipe, context.engine.sampler)
+    first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
+    final = FirstStage(graph, None, recipe, context) if recipe.is_pairwise else first_stages[0]
+
+    def start_final() -> None:
+        for name in recipe.features if will_score and context.workers else ():
+            final.start_models(name)
+
+    scorer, validation = fit_scorer(folds, first_stages, recipe, context, start_final)
+    if not with_ranker:
+        return Stackers(scorer, validation, None, {}, final)
+    ranker, metrics = fit_ranker(folds, first_stages, scorer, recipe, context)
+    return Stackers(scorer, validation, ranker, metrics, final)
+
+
+@contextmanager
+def open_training(
+    dataset: Dataset,
+    recipes: Iterable[Recipe],
+    context: Context,
+    cache: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    candidates: int = 0,
+) -> Iterator[Context]:
+    """Refuse a job that cannot run, and then yield a context with its cache and workers."""
+    require_device(context.backend.name)
+    if not len(dataset.events):
+        raise InputError(dataset.source, "there are no interactions")
+    context.log(", ".join(f"{count:,} {name}" for name, count in dataset.sizes().items()))
+    for recipe in recipes:
+        check_memory(dataset.graph, recipe, candidates)
+    with ExitStack() as stack:
+        if cache is not None:
+            context = stack.enter_context(with_cache(context, cache, dataset.digest()))
+        try:
+            yield stack.enter_context(with_workers(context, workers, scheduler))
+        except SplitError as error:
+            raise InputError(dataset.source, str(error)) from None

@@ -1,0 +1,61 @@
+"""How well the scorer does on pairs that it did not train on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rapidsrec.ops.backend import Array, backend_of
+from rapidsrec.ops.metrics import best_threshold, with_intervals
+from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.training.folds import Fold
+
+EVEN_ODDS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Held-out edges against uniform non-edges. Each array has a value per pair."""
+
+    users: Array
+    items: Array
+    labels: Array
+    scores: Array
+    item_degrees: Array  # in the graph of the pair's fold
+    first_stage_scores: Array | None  # LightGCN's
+    losses: Bundle  # the training curves of the first fold's models
+    metrics: dict[str, Any]  # the `validation` of metrics.json
+
+
+def validate(
+    folds: list[Fold], recipe: Recipe, scores: Array, first_stage: Array | None, losses: Bundle
+) -> Validation:
+    """`scores` and `first_stage` are for the held-out pairs of every fold in turn."""
+
+    def held_out(of: Callable[[Fold], Array]) -> Array:
+        return backend_of(scores).xp.concatenate([of(fold)[fold.is_held_out] for fold in folds])
+
+    labels, kept = held_out(lambda fold: fold.labels), held_out(lambda fold: fold.is_validation)
+    users, items = held_out(lambda fold: fold.pairs.users), held_out(lambda fold: fold.pairs.items)
+    degrees = held_out(lambda fold: fold.graph.interactions.T.degrees[fold.pairs.items])
+    threshold = EVEN_ODDS if recipe.is_pairwise else best_threshold(labels, scores)
+
+    def measure(rows: Array) -> dict[str, Any]:
+        return with_intervals(labels[rows], scores[rows], threshold)
+
+    metrics = measure(kept) | {"threshold": threshold}
+    if recipe.is_pairwise:
+        metrics |= {
+            "folds": len(folds),
+            "items_with_no_readers": measure(kept & (degrees == 0)),
+            "items_with_1_to_3_readers": measure(kept & (degrees >= 1) & (degrees <= 3)),
+            "popularity_matched": measure(labels | held_out(lambda fold: fold.is_matched)),
+        }
+    else:
+        repeated = int(folds[0].graph.interactions.holds(users, items).sum())
+        metrics |= {"inflated_by_repeats": repeated > 0, "positives_repeated_in_training": repeated}
+    first_stage = None if first_stage is None else first_stage[kept]
+    pairs = users[kept], items[kept]
+    return Validation(
+        *pairs, labels[kept], scores[kept], degrees[kept], first_stage, losses, metrics
+    )

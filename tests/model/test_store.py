@@ -1,0 +1,160 @@
+"""Saved models. Those in `saved/` were written by earlier releases: never remake them."""
+
+import json
+import pickle
+import shutil
+import zipfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rapidsrec
+from rapidsrec.data.graph import Pairs
+from rapidsrec.engines import builtin_engine
+from rapidsrec.features.common.matrix import FeatureMatrix, Features
+from rapidsrec.model import store
+from rapidsrec.model.migrations import column_in_format_2
+from rapidsrec.ops.backend import to_host
+from tests.graphs import context_on
+
+KEPT = Path(__file__).with_name("saved")
+EXPECTED = json.loads((KEPT / "v1.json").read_text())
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return Path(shutil.copytree(KEPT / "v1", tmp_path / "model"))
+
+
+@pytest.mark.parametrize("name", ["v1", "v1-every-family", "v1-no-side-files", "v2"])
+def test_every_format_gives_the_scores_that_it_gave_also_when_saved_again(name, tmp_path):
+    expected, kept = json.loads((KEPT / f"{name}.json").read_text()), rapidsrec.load(KEPT / name)
+    kept.save(tmp_path)
+    for model in (kept, rapidsrec.load(tmp_path)):
+        pairs = expected["users"], expected["items"]
+        np.testing.assert_allclose(model.score(*pairs), expected["scores"], atol=1e-4)
+        if "new" in expected:
+            found = model.extended(expected["new"]).score(*pairs)
+            np.testing.assert_allclose(found, expected["extended_scores"], atol=1e-4)
+
+
+def test_format_1_still_gives_its_lists():
+    assert (
+        rapidsrec.load(KEPT / "v1").recommend(EXPECTED["users"][:3], 3).item.tolist()
+        == EXPECTED["listed"]
+    )
+
+
+def test_each_column_of_format_1_keeps_its_values_under_its_new_name(cpu):
+    """The trees of a small model use few columns, so its scores alone would miss most changes."""
+    fitted = store.read_model(KEPT / "v1-every-family", builtin_engine(cpu))
+    pairs = Pairs(np.array([3, 17, 17, 30], np.int32), np.array([9, 50, 61, 100], np.int32))
+    found = fitted.features.matrix(pairs, context_on(cpu)).columns
+    expected = json.loads((KEPT / "v1-every-family-columns.json").read_text())
+    assert set(found) >= set(map(column_in_format_2, expected)) == set(fitted.scorer.columns)
+    for name, values in expected.items():
+        np.testing.assert_allclose(
+            found[column_in_format_2(name)], values, 1e-4, 1e-6, err_msg=name
+        )
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "cause"),
+    [
+        ("features.history.HALF_LIVES", (2, 9), "history.last10_sum is no longer computed"),
+        ("features.common.two_hops.FOLLOWED", 8, "because of columns such as overlap"),
+        ("ranking.stacker._sigmoid", lambda odds: 1 / (1 + 2.0**-odds), "because of the stackers"),
+    ],
+)
+def test_probes_refuse_a_model_that_the_code_would_score_differently(
+    monkeypatch, target, value, cause
+):
+    pickled = pickle.dumps(rapidsrec.load(KEPT / "v2", device="cpu"))
+    monkeypatch.setattr(f"rapidsrec.{target}", value)
+    for opening in (partial(rapidsrec.load, KEPT / "v2"), partial(pickle.loads, pickled)):
+        with pytest.raises(rapidsrec.RapidsrecError, match=f"other scores here: .*{cause}"):
+            opening()
+
+
+def test_probes_allow_for_another_processors_rounding_and_samples(monkeypatch):
+    matrix, rng = Features.matrix, np.random.default_rng(0)
+
+    def noisy(*arguments):
+        columns = matrix(*arguments).columns
+        for name, column in columns.items():
+            spread = 0.2 if name.startswith("diffusion") else 1e-5  # the kept model samples it
+            columns[name] = column * rng.normal(1, spread, len(column)).astype(np.float32)
+        return FeatureMatrix(columns)
+
+    monkeypatch.setattr(Features, "matrix", noisy)
+    assert len(rapidsrec.load(KEPT / "v2", device="cpu").users) == 40
+
+
+def test_probes_pass_on_the_other_device(cuda, tmp_path):
+    rapidsrec.load(KEPT / "v2", device="cuda", engine="builtin").save(tmp_path)
+    assert len(rapidsrec.load(tmp_path, device="cpu").users) == 40
+
+
+def test_a_model_gives_the_same_columns_on_either_device(cpu, cuda):
+    found = []
+    for backend in (cpu, cuda):
+        fitted = store.read_model(KEPT / "v1", builtin_engine(backend))
+        pairs = Pairs(*(backend.xp.asarray(nodes, np.int32) for nodes in ([0, 0, 3], [2, 5, 1])))
+        found.append(
+            [
+                to_host(c)
+                for c in fitted.features.matrix(pairs, context_on(backend)).columns.values()
+            ]
+        )
+    np.testing.assert_allclose(*found, atol=1e-4, rtol=1e-3)
+
+
+def test_nothing_in_a_model_is_pickled(tmp_path):
+    rapidsrec.load(KEPT / "v1").save(tmp_path)
+    (path,) = tmp_path.glob("*.npz")
+    arrays = np.load(path, allow_pickle=False)
+    names = zipfile.ZipFile(path).namelist()
+    assert len(names) > 20 and not any(
+        bytes(arrays[name])[:1] == b"\x80" for name in names if not name.endswith(".npy")
+    )
+    assert all(arrays[name].dtype.kind in "fi" for name in names if name.endswith(".npy"))
+
+
+def edit(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: edit(folder / "model.json", b'"version": 1', b'"version": 99'), "too new"),
+        (lambda folder: edit(folder / "model.json", b'"hops": 9', b'"hops": 8'), "damaged"),
+        (lambda folder: edit(folder / "model.json", b"}", b""), "damaged"),
+        (lambda folder: edit(next(folder.glob("*.npz")), b"\0\0\0", b"\0\1\0"), "damaged"),
+        (lambda folder: next(folder.glob("*.npz")).unlink(), "damaged"),
+        (lambda folder: (folder / "model.json").unlink(), "not a saved model"),
+    ],
+)
+def test_a_spoilt_model_says_so(copy, spoil, message):
+    spoil(copy)
+    with pytest.raises(rapidsrec.RapidsrecError, match=message):
+        rapidsrec.load(copy, device="cpu")
+
+
+def test_saving_replaces_a_model_whole_and_nothing_else(copy, monkeypatch):
+    model = rapidsrec.load(copy, device="cpu")
+    larger = model.extended({"user": ["someone"], "item": model.items[:1]})
+    (copy / "notes.txt").write_text("mine")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(store, "_checksum", lambda manifest: 1 / 0)
+        larger.save(copy)
+    assert rapidsrec.load(copy, device="cpu").users == model.users
+    larger.save(copy)
+    assert rapidsrec.load(copy, device="cpu").users == [*model.users, "someone"]
+    assert sorted(path.suffix for path in copy.iterdir()) == [".json", ".npz", ".txt"]
+    (copy / "model.json").write_text("{}")
+    with pytest.raises(rapidsrec.RapidsrecError, match="would be replaced"):
+        larger.save(copy)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from rapidsrec.errors import DeviceError
+from rapidsrec.features.common.matrix import FeatureMatrix
+from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.metrics import auc
+from rapidsrec.ranking import stacker, trees
+from tests.conftest import HAS_GPU
+from tests.graphs import context_on
+
+
+def test_folds_are_even_in_both_classes(backend):
+    labels = np.arange(103) % 10 == 0
+    folds = to_host(stacker.assign_folds(backend.xp.asarray(labels), 5, seed=0))
+    assert np.ptp(np.bincount(folds[labels])) == np.ptp(np.bincount(folds[~labels])) == 1
+
+
+def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
+    rng = np.random.default_rng(0)
+    features = FeatureMatrix({name: rng.random(600, dtype=np.float32) for name in "abcdef"})
+    labels, context = rng.random(600) < 0.5, context_on(cpu)
+    settings = stacker.StackerSettings(trees=40, learning_rate=0.5, colsample_bytree=1)
+    scorer, out_of_fold = stacker.fit_out_of_fold(
+        stacker.Examples(features, labels, labels * 0), settings, context
+    )
+    assert auc(labels, scorer.predict(features, context)) > 0.95
+    assert auc(labels, out_of_fold) == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.skipif(HAS_GPU, reason="needs a machine with no GPU")
+def test_xgboost_does_not_fall_back_to_the_cpu():
+    with pytest.raises(DeviceError, match="XGBoost"):
+        trees.require_device("cuda")
+
+
+def test_the_network_helps_on_a_smooth_trend_and_scores_assume_equal_classes(cpu):
+    rng = np.random.default_rng(0)
+
+    def sample(size, share):
+        labels = rng.random(size) < share
+        logs = rng.normal(np.where(labels, 0.25, -0.25)[:, None], size=(size, 12))
+        return np.exp(3 * logs).astype(np.float32), labels
+
+    training, validation, (rows, _) = sample(20_000, 0.25), sample(2000, 0.5), sample(2000, 0.5)
+    truth, errors = 1 / (1 + np.exp(-np.log(rows).sum(1) / 6)), []
+
+    def matrix(rows):
+        return FeatureMatrix(dict(zip("abcdefghijkl", rows.T, strict=True)))
+
+    labels, is_training, context = (
+        np.r_[training[1], validation[1]],
+        np.arange(22_000) < 20_000,
+        context_on(cpu),
+    )
+    examples = stacker.Examples(matrix(np.vstack([training[0], validation[0]])), labels, labels * 0)
+    for steps in (0, 500):
+        settings = stacker.StackerSettings(network_steps=steps, learning_rate=0.2)
+        scores = stacker.fit_calibrated(
+            examples, is_training, ~is_training, settings, context
+        ).predict(matrix(rows), context)
+        assert scores.mean() == pytest.approx(truth.mean(), abs=0.025)
+        errors.append(np.abs(scores - truth).mean())
+    assert errors[1] < 0.8 * errors[0]
