@@ -120,7 +120,9 @@ class Model:
                 raise RapidsrecError(f"there are {sizes[0]:,} users, but {sizes[1]:,} items")
             if not all(sizes):
                 return np.empty(0, dtype=np.float32)
-            ends = [end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends]
+            ends = [
+                end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends
+            ]
             pairs = {"user": ends[0], "item": ends[1]}
         batches = score_batches(self._fitted, pairs, Layout(), self._context)
         return np.concatenate([batch["score"] for batch in batches])

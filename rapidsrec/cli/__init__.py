@@ -12,7 +12,6 @@ from typing import Any
 
 import rapidsrec
 from rapidsrec.cli.options import COMMANDS
-from rapidsrec.runtime.messages import showing_on_stderr
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -84,6 +83,8 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    from rapidsrec.runtime.messages import showing_on_stderr  # not for --help, which is instant
+
     command, trace = options.pop("command"), options.pop("profile", None)
     try:
         with (

@@ -12,15 +12,15 @@ from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.features.common.paths import PathSettings, may_sample
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.ops.arrays import distinct, random_words, stable_order
-from rapidsrec.ops.backend import Array, to_host
+from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.retrieval.retriever import Retriever
 from rapidsrec.retrieval.sources import PathSource
 from rapidsrec.runtime.bundle import Bundle
-from rapidsrec.runtime.context import Context, silent_context
+from rapidsrec.runtime.context import silent_context
 
-USERS = 6
-NEAR_ITEMS, RANDOM_ITEMS = 12, 4  # per user
+USERS = 4
+NEAR_ITEMS, RANDOM_ITEMS = 18, 6  # per user
 SCORE_TOLERANCE = 1e-4
 # Of a column's value. Rounding differs between devices, and stays well inside this.
 COLUMN_TOLERANCE = 1e-3
@@ -41,20 +41,15 @@ def _probe_pairs(graph: Graph, budget: int) -> Pairs:
     return Pairs.from_keys(keys, graph.item_count)
 
 
-def _scores(fitted: FittedModel, columns: Bundle, context: Context) -> Array:
-    stackers = fitted.scorer, fitted.ranker
-    return context.backend.xp.stack([s.predict(FeatureMatrix(columns), context) for s in stackers])
-
-
 def make_probes(fitted: FittedModel, engine: Engine) -> Bundle:
     context = silent_context(engine)
     pairs = _probe_pairs(fitted.dataset.graph, fitted.recipe.ranking.budget)
-    columns = fitted.features.matrix(pairs, context).columns
+    matrix, stack = fitted.features.matrix(pairs, context), engine.backend.xp.stack
     return {
         "users": pairs.users,
         "items": pairs.items,
-        "columns": engine.backend.xp.stack([columns[name] for name in fitted.scorer.columns]),
-        "scores": _scores(fitted, columns, context),
+        "columns": stack([matrix.columns[name] for name in fitted.scorer.columns]),
+        "scores": stack([each.predict(matrix, context) for each in (fitted.scorer, fitted.ranker)]),
     }
 
 
@@ -80,7 +75,10 @@ def what_changed(fitted: FittedModel, probes: Bundle, engine: Engine) -> str | N
         is_sampled = isinstance(config, PathSettings) and may_sample(config, graph)
         if _has_changed(to_host(column), to_host(found[name]), is_sampled):
             changed[name] = found[name]
-    gap = float(abs(_scores(fitted, saved | changed, context) - probes["scores"]).max())
+    gap, matrix = 0.0, FeatureMatrix(saved | changed)
+    for stacker, scores in zip((fitted.scorer, fitted.ranker), probes["scores"], strict=True):
+        if changed or not stacker.has_network:  # importing PyTorch would double the time to load
+            gap = np.maximum(gap, float(abs(stacker.predict(matrix, context) - scores).max()))
     if gap <= SCORE_TOLERANCE:
         return None
     cause = f"columns such as {', '.join(list(changed)[:3])}" if changed else "the stackers"

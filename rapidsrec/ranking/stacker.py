@@ -54,6 +54,10 @@ class Stacker(Rebuildable):
         return self.about["columns"]
 
     @property
+    def has_network(self) -> bool:
+        return bool(under("network", self.parts))
+
+    @property
     def backend(self) -> Backend:
         return backend_of(self.parts["typical"])
 
@@ -64,11 +68,11 @@ class Stacker(Rebuildable):
 
     @cached_property
     def _network(self) -> Callable[[Array], Array] | None:
-        if not (weights := under("network", self.parts)):
+        if not self.has_network:
             return None
         from rapidsrec.ranking.network import load_network  # `fast` needs no PyTorch
 
-        return load_network(weights, self.backend)
+        return load_network(under("network", self.parts), self.backend)
 
     def log_odds(self, rows: Array) -> list[Array]:
         """By each set of trees."""

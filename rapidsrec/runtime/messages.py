@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tqdm import tqdm
+
 LOGGER = logging.getLogger("rapidsrec")
 if LOGGER.level == logging.NOTSET:
     LOGGER.setLevel(logging.INFO)
@@ -14,9 +16,10 @@ class StderrHandler(logging.Handler):
     """Writes above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm  # late, so that --help is instant
-
-        tqdm.write(self.format(record), file=sys.stderr)
+        if sys.stderr.isatty():
+            tqdm.write(self.format(record), file=sys.stderr)
+        else:  # tqdm would draw a bar that is not yet due
+            sys.stderr.write(f"{self.format(record)}\n")
 
 
 @contextmanager

@@ -65,8 +65,9 @@ def test_every_example_runs(name, examples, model):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md"])
-def test_the_examples_in_the_docs_run(page, examples, monkeypatch):
+def test_the_examples_in_the_docs_run(page, examples, monkeypatch, caplog):
     """With less training, since they use the default recipe."""
+    caplog.set_level("INFO", "rapidsrec")  # so that a level set by an example is undone
     changed, text = Recipe.changed, (ROOT / page).read_text()
     monkeypatch.setattr(Recipe, "changed", lambda r, given: changed(r, BRIEF[r.name] | given))
     for line in re.findall(r"^    rapidsrec (.*)", text, re.M):

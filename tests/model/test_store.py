@@ -3,6 +3,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -158,3 +160,10 @@ def test_saving_replaces_a_model_whole_and_nothing_else(copy, monkeypatch):
     (copy / "model.json").write_text("{}")
     with pytest.raises(rapidsrec.RapidsrecError, match="would be replaced"):
         larger.save(copy)
+
+
+def test_probes_are_checked_without_pytorch(tmp_path):
+    rapidsrec.load(KEPT / "v1").save(tmp_path)  # its scorer has a network
+    script = "import sys, rapidsrec; rapidsrec.load(sys.argv[1], device='cpu'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
+    assert "xgboost" in modules and "torch" not in modules
