@@ -1,6 +1,7 @@
 """The command line: arguments in, messages out. No other package prints."""
 
 import argparse
+import atexit
 import gc
 import json
 import signal
@@ -75,6 +76,18 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
             signal.signal(signal.SIGTERM, before)
 
 
+@contextmanager
+def _without_full_collections() -> Iterator[None]:
+    """They walk every object of PyTorch and Numba for little gain, and so does one at exit."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 1 << 30)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
+
+
 def _is_out_of_memory(error: Exception) -> bool:
     """PyTorch and XGBoost say so only in their messages."""
     signs = ("out of memory", "can't allocate memory", "bad_alloc", "Memory allocation error")
@@ -89,6 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             _cleaning_up_on_sigterm(),
+            _without_full_collections(),
             showing_on_stderr(),
             rapidsrec.profile(trace, command) if trace else nullcontext(),
         ):

@@ -120,9 +120,8 @@ def _latest_first(graph: Graph, times: Array, shuffled: Array, seed: int) -> Arr
     """Edges by how late they are among their user's, with ties in shuffled order."""
     backend, users = graph.backend, graph.interactions.rows
     untied = backend.xp.empty(len(users), dtype=np.int64)
-    untied[shuffled[backend.xp.argsort(-times[shuffled], kind="stable")]] = -backend.xp.arange(
-        len(users)
-    )
+    latest_first = shuffled[backend.xp.argsort(-times[shuffled], kind="stable")]
+    untied[latest_first] = -backend.xp.arange(len(users))
     rounding = (random_words(backend, graph.user_count, seed) / RANGE)[users]
     return score_order(share_later(untied, users, rounding).astype(np.float32))
 
