@@ -227,7 +227,7 @@ class Bench:
 
 
 def candidate_pairs(path: Path, dataset: Dataset, context: Context) -> Pairs:
-    nodes = dataset.nodes(*as_ids(read_candidates(path, context, 1 << 62)[0]))
+    nodes = dataset.nodes(*as_ids(read_candidates(path, context, 1 << 62).partitions[0]))
     items = dataset.graph.item_count
     return Pairs.from_keys(distinct(pair_keys(*nodes, items)), items)
 

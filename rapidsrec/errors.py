@@ -1,7 +1,7 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,13 +38,16 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
         raise SettingError(f"{name} must be from {low:,} to {high:,}, not {value}")
 
 
+def suggestion(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+
+
 def check_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
     known = sorted(known)
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
-            raise SettingError(f"unknown {kind} {name!r}; {hint}")
+            raise SettingError(f"unknown {kind} {name!r}; {suggestion(name, known)}")
 
 
 @contextmanager

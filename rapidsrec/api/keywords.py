@@ -1,6 +1,5 @@
 """The types of the public calls' keywords, and the check that names a misspelt one."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
@@ -9,7 +8,7 @@ from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from rapidsrec.errors import RapidsrecError
+from rapidsrec.errors import RapidsrecError, suggestion
 from rapidsrec.runtime.forks import guard_against_fork
 
 Parameters = ParamSpec("Parameters")
@@ -69,9 +68,8 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
 
     @wraps(function)
     def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
-        for name in (name for name in keywords if name not in known):
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(known)}"
+        if name := next((name for name in keywords if name not in known), None):
+            hint = suggestion(name, known)
             raise KeywordError(f"{function.__qualname__}() has no keyword {name!r}; {hint}")
         guard_against_fork()
         return function(*arguments, **keywords)

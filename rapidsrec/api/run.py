@@ -76,7 +76,7 @@ def run(
         context.log(f"optional files not found: {', '.join(absent)}")
     with owning(out):
         dataset, candidates, digests = read_job(paths, chosen, context, out)
-        count, where = sum(part.shape[1] for part in candidates), cache_folder(cache, out)
+        count, where = candidates.rows, cache_folder(cache, out)
         with open_training(
             dataset, [chosen], context, where, workers, scheduler, count
         ) as training:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rapidsrec.competition.decision import Parts, Scored, decide, sampled_scores, validation_rows
 from rapidsrec.data.dataset import Dataset, build_dataset
-from rapidsrec.io.course import CANDIDATES, as_ids, read_candidates, read_course
+from rapidsrec.io.course import CANDIDATES, Candidates, as_ids, read_candidates, read_course
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import score_rows
 from rapidsrec.ops.backend import Array
@@ -57,19 +57,19 @@ class Predictions:
 
 def read_job(
     paths: dict[str, Path], recipe: Recipe, context: Context, scratch: Path | None = None
-) -> tuple[Dataset, Spool, dict[str, str]]:
+) -> tuple[Dataset, Candidates, dict[str, str]]:
     """A course folder's data set, its candidates, and the hash of each file."""
     rows = partition_rows(context.backend) if recipe.is_pairwise else 1 << 62
     with context.stage("read", sum(path.stat().st_size for path in paths.values()), "B"):
         candidates = read_candidates(paths[CANDIDATES], context, rows, scratch)
-        sources = read_course(paths, context, max(int(part[1].max()) for part in candidates))
+        sources = read_course(paths, context, candidates.highest_item)
         digests = {name: file_digest(path) for name, path in paths.items()}
     with context.stage("graph", len(sources.interactions), "rows"):
         return build_dataset(sources, context.backend), candidates, digests
 
 
 def score_candidates(
-    fitted: FittedModel, candidates: Spool, digest: str, context: Context, scratch: Path | None
+    fitted: FittedModel, candidates: Candidates, digest: str, context: Context, scratch: Path | None
 ) -> Spool:
     """`digest` is a hash of the candidates' file."""
     recipe, scores, first = fitted.recipe, Spool(scratch), 0
@@ -79,7 +79,7 @@ def score_candidates(
         with context.progress.about("candidates"):
             return {"scores": score_rows(fitted, *fitted.dataset.nodes(*as_ids(pairs)), context)}
 
-    for pairs in candidates:
+    for pairs in candidates.partitions:
         key = [model_key, digest, first, first := first + pairs.shape[1]]
         scores.append(cached(context, "scores", key, partial(score, pairs))["scores"])
     return scores
@@ -88,14 +88,14 @@ def score_candidates(
 def decide_candidates(
     fitted: FittedModel,
     validation: Validation,
-    candidates: Spool,
+    candidates: Candidates,
     scores: Spool,
     scratch: Path | None,
 ) -> Predictions:
     dataset, graph = fitted.dataset, fitted.dataset.graph
 
     def partition(index: int) -> Scored:
-        pairs, found = candidates[index], scores[index]
+        pairs, found = candidates.partitions[index], scores[index]
         users = dataset.users.vocabulary.device_nodes(as_ids(pairs)[0], graph.backend)
         keys = pair_keys(pairs[0], pairs[1], ID_RANGE)
         return Scored(found, found == 1, graph.interactions.degrees[users], keys)
@@ -103,10 +103,10 @@ def decide_candidates(
     parts = on_demand(len(scores), partition)
     marks, cut = decide(parts, validation_rows(validation, graph), fitted.recipe.decision)
     (sample, share), predicted = sampled_scores(parts), Spool(scratch)
-    rows, known, of_new = 0, 0, np.zeros(3)
+    rows, known, of_new = candidates.rows, 0, np.zeros(3)
     for part, marked in zip(parts, marks, strict=True):
         predicted.append(marked)
-        rows, known = rows + len(marked), known + int(part.positive.sum())
+        known += int(part.positive.sum())
         of_new += counts(probabilities(part.scores[~part.positive], share), marked[~part.positive])
     metrics = {
         "data": {
@@ -121,10 +121,10 @@ def decide_candidates(
         "decision": cut | {"predicted_positives": known + int(of_new[2])},
     }
     if not fitted.recipe.is_pairwise:
-        return Predictions(candidates, scores, predicted, None, sample, metrics)
+        return Predictions(candidates.partitions, scores, predicted, None, sample, metrics)
     metrics["estimates"] = {
         "known_pairs": {"rows": known},
         "new_pairs": {"rows": rows - known, "share": share} | from_counts(*of_new.tolist()),
         "all_pairs": from_counts(*(of_new + known).tolist()),
     }
-    return Predictions(candidates, scores, predicted, share, sample, metrics)
+    return Predictions(candidates.partitions, scores, predicted, share, sample, metrics)

@@ -25,7 +25,7 @@ class Config(PathSettings):
 
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     edges = graph.interactions.row_normalised()
-    chains: dict[str, Chain] = {
+    via_users: dict[str, Chain] = {
         f"{name}:": (relation.undirected.row_normalised(), edges)
         for name, relation in graph.relations_of("user").items()
     }
@@ -38,9 +38,8 @@ def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
             ("undirected", relation.undirected, config.undirected_hops),
         )
     }
-    starts = chains | {"": (edges,)}
-    chains = {f"{origin}items": start for origin, start in chains.items()}
-    for origin, start in starts.items():
+    chains = {f"{origin}items": start for origin, start in via_users.items()}
+    for origin, start in (via_users | {"": (edges,)}).items():
         for name, (links, hops) in steps.items():
             chains |= {f"{origin}{name}{k}": start + (links,) * k for k in range(1, hops + 1)}
     return (list(chains), products(list(chains.values()), graph, config)) if chains else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -83,14 +84,21 @@ def _partitions(batches: Iterable[Array], rows: int) -> Iterator[Array]:
         yield _side_by_side(waiting)
 
 
+class Candidates(NamedTuple):
+    partitions: Spool  # of (2, rows) ids
+    rows: int
+    highest_item: int
+
+
 def read_candidates(
     path: Path, context: Context, partition_rows: int, scratch: Path | None = None
-) -> Spool:
-    """Partitions of (2, rows) ids. Those after the first wait on the disk of `scratch`."""
-    candidates = Spool(scratch)
+) -> Candidates:
+    """Partitions after the first wait on the disk of `scratch`."""
+    partitions, rows, highest_item = Spool(scratch), 0, -1
     for ids in _partitions(read_pairs(CANDIDATES, path, context), partition_rows):
-        candidates.append(ids)
-    return candidates
+        partitions.append(ids)
+        rows, highest_item = rows + ids.shape[1], max(highest_item, int(ids[1].max()))
+    return Candidates(partitions, rows, highest_item)
 
 
 def as_ids(pairs: Array) -> tuple[Ids, Ids]:

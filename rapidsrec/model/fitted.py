@@ -53,15 +53,11 @@ def fit_model(
 ) -> tuple[FittedModel, Validation]:
     dataset, topics = reduce_content(dataset, recipe.content, context)
     stackers = train_stackers(dataset.graph, recipe, context, with_ranker=with_ranker)
-    trained, scorer, validation = (
-        stackers.first_stage.trained(),
-        stackers.scorer,
-        stackers.validation,
-    )
+    trained, validation = stackers.first_stage.trained(), stackers.validation
     metrics = {
         "data": dataset.sizes(),
         "validation": validation.metrics,
         "ranking": stackers.ranking_metrics,
     }
-    ranker = stackers.ranker or scorer
+    scorer, ranker = stackers.scorer, stackers.ranker
     return FittedModel(recipe, dataset, topics, trained, scorer, ranker, metrics), validation

@@ -26,7 +26,7 @@ from rapidsrec.training.validation import Validation
 class Stackers:
     scorer: Stacker
     validation: Validation
-    ranker: Stacker | None
+    ranker: Stacker  # the scorer again, if none was trained
     ranking_metrics: dict[str, Any]
     first_stage: FirstStage  # whose models go with the stackers. They train when first asked for
 
@@ -47,7 +47,7 @@ def train_stackers(
 
     scorer, validation = fit_scorer(folds, first_stages, recipe, context, start_final)
     if not with_ranker:
-        return Stackers(scorer, validation, None, {}, final)
+        return Stackers(scorer, validation, scorer, {}, final)
     ranker, metrics = fit_ranker(folds, first_stages, scorer, recipe, context)
     return Stackers(scorer, validation, ranker, metrics, final)
 
