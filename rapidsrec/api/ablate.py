@@ -54,7 +54,7 @@ def ablate(
     recipe: PathLike = "default",
     settings: Changes = None,
     seed: int | None = None,
-    cache: PathLike | bool | None = True,
+    cache: PathLike | bool = True,
     device: Device = "auto",
     engine: EngineName = "auto",
     workers: int | None = None,

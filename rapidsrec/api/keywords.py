@@ -84,6 +84,6 @@ def as_list(ids: Any) -> Any:
 
 def cache_folder(cache: PathLike | bool | None, beside: PathLike | None) -> Path | None:
     """Where the keyword `cache` puts the stage cache. True means inside the output folder."""
-    if cache is None or cache is True:
+    if cache is True:
         return None if beside is None else Path(beside, "cache")
-    return None if cache is False else Path(cache)
+    return Path(cache) if cache else None

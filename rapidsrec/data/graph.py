@@ -9,7 +9,7 @@ import numpy as np
 
 from rapidsrec.data.entities import EntityName
 from rapidsrec.data.events import Events
-from rapidsrec.ops.arrays import distinct_with_inverse
+from rapidsrec.ops.arrays import distinct_with_inverse, stable_order
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, to_host
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 
@@ -203,3 +203,8 @@ class Graph(Rebuildable):
     @cached_property
     def normalised_union(self) -> Csr:
         return self.union().symmetrically_normalised()
+
+    @cached_property
+    def by_popularity(self) -> Array:
+        """Every item but the padding node, by falling number of users."""
+        return stable_order(-self.interactions.T.degrees[:-1]).astype(np.int32)

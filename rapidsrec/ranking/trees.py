@@ -5,7 +5,6 @@ import warnings
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import xgboost
 
 from rapidsrec.errors import DeviceError, needs_extra
 from rapidsrec.ops.arrays import Advance, runs
@@ -50,19 +49,25 @@ class TreeSettings(Settings):
         return parameters | {"seed": seed % 2**31}
 
 
-class _EarlyStopping(xgboost.callback.TrainingCallback):
+def _xgboost() -> Any:
+    """Imported on first use: it takes 0.7 s, and several commands grow and read no trees."""
+    import xgboost
+
+    return xgboost
+
+
+class _EarlyStopping:
     """Records the loss on some rows. Given a `patience`, it stops the trees at the curve's best."""
 
     def __init__(
         self, rows: Any, every: int, settings: TreeSettings, patience: float, advance: Advance
     ) -> None:
-        super().__init__()
         self.rows, self.every, self.patience, self.advance = rows, every, patience, advance
         self.most_trees, self.sign = settings.trees, -1 if settings.objective == "ranking" else 1
         self.curve: list[float] = []  # a value per tree
         self.best_trees = 0
 
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+    def is_done(self, model: Any, epoch: int, evals_log: Any) -> bool:
         self.advance(1)
         trees = epoch + 1
         if trees % self.every and trees < self.most_trees:
@@ -74,17 +79,19 @@ class _EarlyStopping(xgboost.callback.TrainingCallback):
         return trees - self.best_trees >= self.patience
 
 
-def _check_device(booster: xgboost.Booster, device: str) -> None:
+def _check_device(booster: Any, device: str) -> None:
     used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
     if not used.startswith(device):
+        version = _xgboost().__version__
         raise DeviceError(
-            f"XGBoost {xgboost.__version__} cannot use the GPU, and would run on {used}. Install "
+            f"XGBoost {version} cannot use the GPU, and would run on {used}. Install "
             "a CUDA build that suits the driver (xgboost, not xgboost-cpu), or use --device cpu."
         )
 
 
 def require_device(device: str) -> None:
     """Without a usable GPU, XGBoost only warns. Grow one tree, to find that out before the job."""
+    xgboost = _xgboost()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         data = xgboost.DMatrix(np.eye(2, dtype=np.float32), np.arange(2))
@@ -107,6 +114,7 @@ class XGBoostTrees:
         advance: Advance,
     ) -> tuple[bytes, list[float]]:
         """The model, and its curve on the `validation` rows, at whose best it stops."""
+        xgboost = _xgboost()
         device, ranking = backend_of(training.rows).name, settings.objective == "ranking"
         parameters = settings.shared_parameters(training, validation, seed)
         parameters |= {"objective": "binary:logistic", "device": device}
@@ -115,7 +123,7 @@ class XGBoostTrees:
             parameters |= {"lambdarank_pair_method": "mean", "lambdarank_num_pair_per_sample": 4}
             parameters["lambdarank_normalization"] = False
 
-        def matrix(part: Labelled, ref: Any = None) -> xgboost.QuantileDMatrix:
+        def matrix(part: Labelled, ref: Any = None) -> Any:
             groups = {"qid": part.groups} if ranking else {}
             labels = part.labels.astype(np.float32)
             return xgboost.QuantileDMatrix(
@@ -129,20 +137,24 @@ class XGBoostTrees:
             stopping = _EarlyStopping(
                 matrix(validation, data), every, settings, settings.patience, advance
             )
-        booster = xgboost.train(parameters, data, settings.trees, callbacks=[stopping])
+
+        class AfterEachTree(xgboost.callback.TrainingCallback):  # type: ignore[name-defined]
+            after_iteration = stopping.is_done
+
+        booster = xgboost.train(parameters, data, settings.trees, callbacks=[AfterEachTree()])
         _check_device(booster, device)
         kept = booster if validation is None else booster[: stopping.best_trees]
         return bytes(kept.save_raw("ubj")), stopping.curve
 
     def __init__(self, model: bytes, backend: Backend) -> None:
-        self.booster = xgboost.Booster({"device": backend.name}, model_file=bytearray(model))
+        self.booster = _xgboost().Booster({"device": backend.name}, model_file=bytearray(model))
 
     def margins(self, rows: Array) -> Array:
         return self.booster.inplace_predict(rows, predict_type="margin")
 
     def contributions(self, rows: np.ndarray) -> np.ndarray:
         """Each column's Shapley value, then the base value. They add up to the margin."""
-        return self.booster.predict(xgboost.DMatrix(rows), pred_contribs=True)
+        return self.booster.predict(_xgboost().DMatrix(rows), pred_contribs=True)
 
     def gains(self) -> np.ndarray:
         gains = self.booster.get_score(importance_type="total_gain")

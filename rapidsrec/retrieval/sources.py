@@ -10,7 +10,7 @@ import numpy as np
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.paths import sampled_products
-from rapidsrec.ops.arrays import places_in_runs, segment_places, stable_order
+from rapidsrec.ops.arrays import places_in_runs, segment_places
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 
@@ -28,11 +28,6 @@ class Query(NamedTuple):
 
 # Given a query and what earlier sources found, it gives users and items: allowed, and not edges.
 Source = Callable[[Query, Pairs], tuple[Array, Array]]
-
-
-def by_popularity(graph: Graph) -> Array:
-    """Every item but the padding node, by falling number of users."""
-    return stable_order(-graph.interactions.T.degrees[:-1]).astype(np.int32)
 
 
 class PathSource:
@@ -60,7 +55,7 @@ class PopularSource:
     """The most popular items, for users who have fewer candidates than they need."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self._order = graph, by_popularity(graph)
+        self.graph, self._order = graph, graph.by_popularity
 
     def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
         """Each user's `count` most popular new items, beside the user's position in `users`."""
@@ -87,7 +82,7 @@ class NearestSource:
 
     def __init__(self, graph: Graph, space: Array, count: int, estimators: Estimators) -> None:
         self.graph, self._space = graph, space
-        self._searched = graph.backend.xp.sort(by_popularity(graph)[-SEARCHED_ITEMS:])
+        self._searched = graph.backend.xp.sort(graph.by_popularity[-SEARCHED_ITEMS:])
         self._count = min(count, len(self._searched))
         self._nearest = estimators.nearest(space[self._searched + graph.user_count])
 

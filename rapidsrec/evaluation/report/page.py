@@ -65,18 +65,17 @@ def _stages_section(stages: list[dict[str, Any]]) -> Section:
 class Report:
     subject: str
     recipe: Recipe
-    inputs: Mapping[Path, str]  # the hash of each input file, the interactions first
+    source: Path | str  # of the interactions
+    inputs: Mapping[Path, str]  # the hash of each input file
     headline: Mapping[str, object]
     sections: Sequence[Section]
 
     def _title(self) -> str:
-        if not self.inputs:
+        if not isinstance(self.source, Path):
             return self.subject.capitalize()
-        first = next(iter(self.inputs))
-        is_course = first.name.lower().startswith(TRAIN)
-        return (
-            f"{first.absolute().parent.resolve().name if is_course else first.name}: {self.subject}"
-        )
+        is_course = self.source.name.lower().startswith(TRAIN)
+        named = self.source.absolute().parent.resolve() if is_course else self.source
+        return f"{named.name}: {self.subject}"
 
     def as_html(self, context: Context) -> str:
         """With the stages that `context` has timed so far."""

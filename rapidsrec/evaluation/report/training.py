@@ -129,7 +129,7 @@ def training_report(
         _model_section(scorer, validation),
         _errors_section(validation, dataset.graph),
     ]
-    return Report(f"the {recipe.name} recipe", recipe, inputs, headline, sections)
+    return Report(f"the {recipe.name} recipe", recipe, dataset.source, inputs, headline, sections)
 
 
 def write_fit_report(
