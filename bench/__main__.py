@@ -15,6 +15,7 @@ from bench.experiments import alternatives, families
 from bench.harness import Bench
 from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
+from bench.memory import memory
 from bench.occupancy import occupancy
 from bench.propagation import propagation
 from bench.ranking import citeulike, gowalla, latency, recommend
@@ -43,6 +44,7 @@ ON_REQUEST = (
     alternatives,
     scale,
     shapes,
+    memory,
     occupancy,
     replay,
 )

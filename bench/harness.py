@@ -23,7 +23,8 @@ from rapidsrec.competition.generate import generate_course, generate_like_course
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Pairs
 from rapidsrec.io.course import CANDIDATES, as_ids, find_files, read_candidates
-from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_dataset
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.ops.backend import Backend, to_host

@@ -18,7 +18,8 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.engines import builtin_engine
 from rapidsrec.features.common.family import family
 from rapidsrec.io.course import CANDIDATES, find_files
-from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_dataset
 from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.memory import GIB
@@ -120,7 +121,7 @@ def count_launches(folder: Path) -> Counts:
             read_dataset(folder, context, Layout())[0], recipe.content, context
         )[0]
         graph = dataset.graph
-        for fold in cut_folds(graph, recipe, context.engine.sampler):
+        for fold in cut_folds(dataset, recipe, context.engine.sampler):
             width = _run_families(recipe, fold.graph, [fold.pairs], context)
         pairs = candidate_pairs(find_files(folder)[CANDIDATES], dataset, context)
         pairs = pairs[~graph.interactions.holds(pairs.users, pairs.items)]

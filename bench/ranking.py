@@ -21,7 +21,8 @@ from rapidsrec.data.split import hold_out
 from rapidsrec.embeddings.factors import LightGCNSettings
 from rapidsrec.embeddings.lightgcn import train_lightgcn
 from rapidsrec.evaluation.holdout import HeldOut, cut_test, evaluate_lists
-from rapidsrec.io.sources import Layout, read_interactions, read_sources
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_interactions, read_sources
 from rapidsrec.model.fitted import FittedModel, fit_model
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.recipes.recipe import Recipe, load_recipe

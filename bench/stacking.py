@@ -37,11 +37,14 @@ def stacking(bench: Bench) -> Results:
         "B",
         2 * size,
     )
-    split, edges = partial(cut_folds, graph, recipe, context.engine.sampler), graph.interactions.nnz
+    split, edges = (
+        partial(cut_folds, bench.dataset, recipe, context.engine.sampler),
+        graph.interactions.nnz,
+    )
     yield bench.measure("split", split, edges, "edges", 24 * edges * len(split()))
 
-    graph = reduce_content(bench.dataset, recipe.content, context)[0].graph
-    folds = cut_folds(graph, recipe, context.engine.sampler)
+    dataset = reduce_content(bench.dataset, recipe.content, context)[0]
+    graph, folds = dataset.graph, cut_folds(dataset, recipe, context.engine.sampler)
     first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
     examples = pair_examples(folds, first_stages, recipe, context)
     scorer = stack(examples, folds, recipe, context)[0]

@@ -7,6 +7,8 @@ from typing import Literal
 from rapidsrec.api.keywords import (
     Changes,
     ColumnChoice,
+    DateOrder,
+    DecimalMark,
     Device,
     EngineName,
     FileFormat,
@@ -18,13 +20,14 @@ from rapidsrec.api.keywords import (
     cache_folder,
     public,
 )
-from rapidsrec.errors import check_range
+from rapidsrec.errors import SettingError, check_range
 from rapidsrec.evaluation.ablation import Trials
 from rapidsrec.evaluation.report.ablation import markdown, write_ablation
 from rapidsrec.evaluation.report.training import training_report
 from rapidsrec.evaluation.studies import plan
-from rapidsrec.io.sources import Layout, read_dataset
-from rapidsrec.recipes.recipe import load_recipe
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_dataset
+from rapidsrec.recipes.recipe import load_recipe, refuse_changes
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import digests_of, owning
 from rapidsrec.runtime.settings import MAX_SEED
@@ -47,10 +50,13 @@ def ablate(
     item_features: ItemFeatures = None,
     format: FileFormat = "table",
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     user_column: ColumnChoice = None,
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    date_order: DateOrder = None,
     recipe: PathLike = "default",
     settings: Changes = None,
     seed: int | None = None,
@@ -69,8 +75,8 @@ def ablate(
         studies: Which studies to run. With neither this nor `sweep`, all of them run.
         sweep: Values to try for recipe settings, such as `{"stacker.max_depth": [3, 5]}`.
         seeds: Each variant is trained on each seed's folds. By default 202, 201 and 203.
-        item_links, user_links, item_features, format, header: As for `fit`.
-        user_column, item_column, weight_column, time_column: As for `fit`.
+        item_links, user_links, item_features, format, header, encoding, decimal: As for `fit`.
+        user_column, item_column, weight_column, time_column, date_order: As for `fit`.
         recipe: "default", "fast", "classic", or a `.toml` file.
         settings: Changes to the recipe, before any variant is made.
         seed: Short for one seed.
@@ -86,17 +92,27 @@ def ablate(
         >>> [row["variant"] for row in rows]
         ['fast', '2']
     """
-    seeds = list(dict.fromkeys(seeds or (SEEDS if seed is None else [seed])))
+    base = load_recipe(recipe, settings, seed)
+    has_seed = seed is not None or "validation.seed" in (settings or {})
+    if has_seed and seeds:
+        raise SettingError("give only one of seed and seeds")
+    seeds = list(dict.fromkeys(seeds or ([base.validation.seed] if has_seed else SEEDS)))
+    if not (has_ranker := any(key.startswith("ranking.") for key in sweep or ())):
+        refuse_changes(
+            settings, ("ranking",), "only a sweep over a ranking setting trains a ranker"
+        )
     for each in seeds:
         check_range("seed", each, 0, MAX_SEED)
-    out, base = Path(out), load_recipe(recipe, settings, seeds[0])
+    out, base = Path(out), base.changed({"validation.seed": seeds[0]})
     planned, context = plan(base, studies, sweep or {}), open_context(device, engine, quiet)
-    layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+    layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     dataset, files = read_dataset(interactions, context, layout, **sides)
     recipes, where = [variant.recipe for variant in planned], cache_folder(cache, out)
     with owning(out):
-        with open_training(dataset, recipes, context, where, workers, scheduler) as training:
+        with open_training(
+            dataset, recipes, context, where, workers, scheduler, 0, has_ranker
+        ) as training:
             trials = Trials(dataset, seeds, training)
             whole = trials.train(base)
             report = training_report(

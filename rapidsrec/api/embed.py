@@ -5,12 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from rapidsrec.api.keywords import Device, EngineName, PathLike, public
-from rapidsrec.embeddings.deepwalk import WalkSettings, embed_nodes
+from rapidsrec.api.keywords import (
+    ColumnChoice,
+    DecimalMark,
+    Device,
+    EngineName,
+    PathLike,
+    public,
+)
+from rapidsrec.embeddings.deepwalk import WalkSettings, embed_nodes, embedding_memory
 from rapidsrec.errors import check_range
 from rapidsrec.io.edge_lists import read_edges
+from rapidsrec.io.layout import Dialect
+from rapidsrec.io.tables import check_dialect
 from rapidsrec.io.vectors import check_vector_file, write_vectors
 from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.memory import require_on
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.settings import MAX_SEED
 
@@ -31,6 +41,11 @@ def embed(
     weighted: bool = False,
     directed: bool = False,
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
+    source_column: ColumnChoice = None,
+    target_column: ColumnChoice = None,
+    weight_column: ColumnChoice = None,
     seed: int = 0,
     device: Device = "auto",
     engine: EngineName = "auto",
@@ -51,7 +66,9 @@ def embed(
         q: Node2Vec's in-out parameter. A higher value keeps a walk near its start.
         weighted: Whether a third column holds weights.
         directed: Walk each edge in one direction only.
-        header: Whether the first row names the columns. None detects it.
+        header, encoding, decimal: As for `fit`.
+        source_column, target_column: A name, or a position from 1, for each end of an edge.
+        weight_column: The same for the weights. It implies `weighted`.
         seed: Fixes the walks and the initial vectors.
         device, engine, quiet: As for `fit`.
 
@@ -63,12 +80,18 @@ def embed(
         >>> vectors.shape == (len(ids), 16)
         True
     """
-    edges, given = Path(edges), locals()
+    edges, given = Path(edges), dict(locals())
+    given["weighted"] = weighted = weighted or weight_column is not None
     settings = WalkSettings(**{name: given[name] for name in WalkSettings.model_fields})
+    check_dialect(dialect := Dialect.from_keywords(given), edges)
+    columns = source_column, target_column, weight_column
     check_range("seed", seed, 0, MAX_SEED)
     context = replace(open_context(device, engine, quiet), seed=seed)
     with context.stage("read", edges.stat().st_size if edges.is_file() else 0, "B"):
-        parsed = read_edges(edges, context, directed=directed, weighted=weighted, header=header)
+        parsed = read_edges(
+            edges, context, directed=directed, weighted=weighted, dialect=dialect, chosen=columns
+        )
+    require_on(context.backend, embedding_memory(parsed.graph, settings))
     if out is not None:
         check_vector_file(Path(out), edges, parsed.ids)
     vectors = np.ascontiguousarray(

@@ -9,6 +9,8 @@ from typing import Literal
 from rapidsrec.api.keywords import (
     Changes,
     ColumnChoice,
+    DateOrder,
+    DecimalMark,
     Device,
     EngineName,
     FileFormat,
@@ -23,12 +25,15 @@ from rapidsrec.api.keywords import (
     public,
 )
 from rapidsrec.api.model import Model
+from rapidsrec.data.copies import copied_relations, without_copies
 from rapidsrec.data.dataset import build_dataset
 from rapidsrec.errors import SettingError, check_known, check_range
 from rapidsrec.evaluation.holdout import cut_test, evaluate_lists
 from rapidsrec.evaluation.labels import against_labels
 from rapidsrec.evaluation.report.training import write_fit_report
-from rapidsrec.io.sources import Layout, read_interactions, read_sources
+from rapidsrec.io.layout import Dialect, Layout
+from rapidsrec.io.sources import read_interactions, read_sources
+from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import read_model
 from rapidsrec.recipes.recipe import load_model_recipe
@@ -56,10 +61,13 @@ def evaluate(
     item_features: ItemFeatures = None,
     format: FileFormat = "table",
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     user_column: ColumnChoice = None,
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    date_order: DateOrder = None,
     recipe: PathLike = "default",
     settings: Changes = None,
     seed: int | None = None,
@@ -86,8 +94,9 @@ def evaluate(
         held_out: Without `test`, the share to hold out. By default 0.2.
         k: The length of a list.
         item_links, user_links, item_features, recipe, settings, seed: As for `fit`.
-        format, header, user_column, item_column, weight_column, time_column: As for `fit`. They
-            apply to `test` too.
+        format, header, encoding, decimal, user_column, item_column, weight_column: As for `fit`.
+            They apply to `test` too, and `encoding` to `labels`.
+        time_column, date_order: As for `fit`.
         cache: A folder for the finished stages of the fit.
         report: An `.html` report to write of the fit.
         device, engine, workers, scheduler, quiet: As for `fit`. A `Model` keeps its own device.
@@ -105,36 +114,48 @@ def evaluate(
     """
     given = _given(locals())
     if labels is not None:
-        if not isinstance(predictions, PathLike) or given - {"predictions", "labels", "quiet"}:
+        if not isinstance(predictions, PathLike) or given - {
+            "predictions",
+            "labels",
+            "encoding",
+            "quiet",
+        }:
             raise SettingError("labels go with a run's folder or a submission, and no other option")
-        return against_labels(Path(predictions), Path(labels))
+        return against_labels(Path(predictions), Path(labels), Dialect(encoding=encoding))
     _check_form(given)
     check_known("split", [split := split or "random"], ("random", "time"))
     check_range("held_out", share := HELD_OUT_SHARE if held_out is None else held_out, 0.001, 0.9)
     check_range("k", k, 1, 10**9)
     chosen = load_model_recipe(recipe, settings, seed)
-    layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+    layout = Layout.from_keywords(locals())
+    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
+    check_dialect(layout, interactions, test, *sides.values())
     if isinstance(predictions, Model):
         context = _on_device_of(predictions, device, engine, quiet)
     else:
         context = open_context(device, engine, quiet)
     if test is not None:
-        held = read_interactions(test, "test", replace(layout, time_column=None), context)
+        held = read_interactions(
+            test, "test", replace(layout, time_column=None, date_order=None), context
+        )
     if predictions is not None:
         if isinstance(predictions, Model):
             fitted = predictions._fitted
         else:
             fitted = read_model(Path(predictions), context.engine)
+        fitted.dataset.check_pairs(held.source, held.starts, held.ends)
         with with_workers(context, workers, scheduler) as serving:
             return evaluate_lists(fitted, held, k, serving)
 
-    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     sources = read_sources(interactions, context, layout, **sides)
     if test is None:
         sources, held = cut_test(sources, split, share, chosen.validation.seed)
     if report is not None:
         prepare_file(Path(report), (".html",), *sources.files())
     dataset, where = build_dataset(sources, context.backend), cache_folder(cache, None)
+    if test is not None:
+        dataset.check_pairs(held.source, held.starts, held.ends)
+    dataset = without_copies(dataset, copied_relations(dataset), (held.starts, held.ends))
     with open_training(dataset, [chosen], context, where, workers, scheduler) as training:
         fitted, validation = fit_model(dataset, chosen, training)
         found = evaluate_lists(fitted, held, k, training)
@@ -157,6 +178,7 @@ def _check_form(given: set[str]) -> None:
     if "test" in given and given & {"split", "held_out"}:
         raise SettingError("a test file needs no split")
     for_fitting = {"item_links", "user_links", "item_features", "cache", "report"}
+    for_fitting |= {"recipe", "settings", "seed", "time_column"}
     if has_model and (unused := given & for_fitting):
         raise SettingError(f"{min(unused)} is for fitting, and this model is already fitted")
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from rapidsrec.api.keywords import (
     Changes,
     ColumnChoice,
+    DateOrder,
+    DecimalMark,
     Device,
     EngineName,
     FileFormat,
@@ -19,7 +21,8 @@ from rapidsrec.api.keywords import (
 from rapidsrec.api.model import Model
 from rapidsrec.evaluation.report.page import report_path
 from rapidsrec.evaluation.report.training import write_fit_report
-from rapidsrec.io.sources import Layout, read_dataset
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_dataset
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import check_destination, write_model
 from rapidsrec.recipes.recipe import load_model_recipe
@@ -37,10 +40,13 @@ def fit(
     item_features: ItemFeatures = None,
     format: FileFormat = "table",
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     user_column: ColumnChoice = None,
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    date_order: DateOrder = None,
     model: PathLike | None = None,
     recipe: PathLike = "default",
     settings: Changes = None,
@@ -55,8 +61,9 @@ def fit(
 ) -> Model:
     """Fit a model that scores user-item pairs and recommends items.
 
-    A table is a text or Parquet file, a pandas, cuDF or Arrow frame, a dict of columns, or a list
-    of pairs. A column is chosen by its name, or by its position counting from 1.
+    A table is a file (text, JSON, Parquet, Feather, Excel or Matrix Market), a pandas, cuDF or
+    Arrow frame, a dict of columns, or a list of pairs. A column is chosen by its name, or by its
+    position counting from 1.
 
     Args:
         interactions: Who read, bought or cited what: a table with a row per event, a course
@@ -67,10 +74,13 @@ def fit(
         item_features: A table of numbers keyed by item id, or a matrix whose row i is for item i.
         format: "adjacency" reads a file whose rows are `user item item ...`.
         header: Whether the first row of each text file names its columns. None detects it.
-        user_column: The column of user ids. By default a header tells, or it is the first.
-        item_column: The column of item ids. By default a header tells, or it is the second.
-        weight_column: A column of ratings or counts. A weight of 0 is no interaction.
-        time_column: A column of numbers or ISO dates. Later events then count for more.
+        encoding: Of each text file, such as "cp1252" or "utf-16". By default UTF-8.
+        decimal: The decimal mark, for numbers such as 1,234 that could be read two ways.
+        user_column: The column of user ids. It is needed if names and values leave any doubt.
+        item_column: The column of item ids, likewise.
+        weight_column: A column of ratings or counts. A weight of 0 or less is no interaction.
+        time_column: A column of numbers or dates. Later events then count for more.
+        date_order: Of day, month and year, for dates such as 01/02/2026 that read two ways.
         model: A folder to save the model in.
         recipe: "default", "fast", or a `.toml` file.
         settings: Changes to the recipe, such as `{"stacker.trees": 100}`.
@@ -94,7 +104,7 @@ def fit(
         [1, 2, 3]
     """
     chosen, context = load_model_recipe(recipe, settings, seed), open_context(device, engine, quiet)
-    layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+    layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     dataset, files = read_dataset(interactions, context, layout, **sides)
     folder, page = None if model is None else Path(model), None if report is None else Path(report)

@@ -54,6 +54,8 @@ Changes: TypeAlias = Mapping[str, object] | None
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 EngineName: TypeAlias = Literal["auto", "builtin", "rapids"]
 FileFormat: TypeAlias = Literal["table", "adjacency"]
+DecimalMark: TypeAlias = Literal[".", ","] | None
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"] | None
 Rule: TypeAlias = Literal["auto", "validation", "degree", "quota", "share", "threshold"]
 JsonObject: TypeAlias = dict[str, Any]
 

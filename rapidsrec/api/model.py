@@ -1,5 +1,7 @@
 """The fitted model, as Python programs use it."""
 
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import pyarrow as pa
 
 from rapidsrec.api.keywords import (
     ColumnChoice,
+    DateOrder,
+    DecimalMark,
     Device,
     EngineName,
     FileFormat,
@@ -22,11 +26,14 @@ from rapidsrec.api.keywords import (
     as_list,
     public,
 )
+from rapidsrec.data.entities import Entity
 from rapidsrec.engines import Engine
 from rapidsrec.engines.tables import as_table
 from rapidsrec.errors import RapidsrecError
-from rapidsrec.io.sources import Layout, read_sources
-from rapidsrec.io.tables import to_arrow
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_sources
+from rapidsrec.io.tables import check_dialect
+from rapidsrec.io.typed_table import to_arrow
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.migrations import Manifest
@@ -40,6 +47,24 @@ from rapidsrec.runtime.forks import guard_against_fork
 from rapidsrec.serving.evidence import explanation
 from rapidsrec.serving.lists import list_batches, with_new_user
 from rapidsrec.serving.scores import score_batches
+
+_FILE_NAME = re.compile(r".*\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz)", re.IGNORECASE)
+
+
+def _is_known(id: str, entity: Entity) -> bool:
+    return entity.vocabulary.nodes(pa.array([id]))[0] < len(entity)
+
+
+def _names_a_file(text: str, entity: Entity) -> bool:
+    return bool(_FILE_NAME.fullmatch(text)) and not _is_known(text, entity)
+
+
+def _items_or_file(given: object, items: Entity) -> object:
+    """A string is an item if the model has it, and otherwise may be a file."""
+    if not isinstance(given, str) or _is_known(given, items):
+        return as_list(given)
+    is_file = _names_a_file(given, items) or os.path.isfile(given)  # noqa: PTH113 (takes any text)
+    return Path(given) if is_file else [given]
 
 
 class Model:
@@ -73,12 +98,12 @@ class Model:
     @property
     def users(self) -> list[Id]:
         """The id of every user."""
-        return self._fitted.dataset.users.ids.to_pylist()
+        return self._fitted.dataset.users.ids_as_given()
 
     @property
     def items(self) -> list[Id]:
         """The id of every item."""
-        return self._fitted.dataset.items.ids.to_pylist()
+        return self._fitted.dataset.items.ids_as_given()
 
     @property
     def metrics(self) -> JsonObject:
@@ -139,10 +164,10 @@ class Model:
         """Each user's best items, leaving out those that the user already has.
 
         Args:
-            users: One id or several. By default, every user.
+            users: One id or several, or the `Path` of a file of them. By default, every user.
             k: The length of a list.
-            allow: Recommend only these items.
-            bar: Never recommend these items.
+            allow: Recommend only these items: one id, several, or a file of them.
+            bar: Never recommend these items, to any user. They are given as for `allow`.
 
         Returns:
             Rows of user, item, rank, score and source. The source is "model", or "popular" for
@@ -152,9 +177,24 @@ class Model:
             >>> model.recommend("ann", k=2, bar=["book7"]).columns.tolist()
             ['user', 'item', 'rank', 'score', 'source']
         """
-        users, allow, bar = map(as_list, (users, allow, bar))
-        batches = list_batches(self._fitted, users, k, allow, bar, self._context)
-        return pa.concat_tables(map(as_table, batches)).to_pandas()
+        data = self._fitted.dataset
+        if isinstance(users, str) and _names_a_file(users, data.users):
+            raise RapidsrecError(
+                f"there is no user {users!r}. To read a file, pass Path({users!r})"
+            )
+        allowed, barred = (_items_or_file(each, data.items) for each in (allow, bar))
+        batches = list_batches(self._fitted, as_list(users), k, allowed, barred, self._context)
+        frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
+        for name, entity in (("user", data.users), ("item", data.items)):
+            if (
+                name == "user"
+                and isinstance(users, list | tuple | set)
+                and len(set(map(type, users))) > 1
+            ):
+                frame[name] = frame[name].astype(str).map({str(user): user for user in users})
+            elif entity.vocabulary.is_mixed and (name == "item" or users is None):
+                frame[name] = entity.vocabulary.as_given(table[name])
+        return frame
 
     @public
     def recommend_for(
@@ -188,25 +228,29 @@ class Model:
         item_features: ItemFeatures = None,
         format: FileFormat = "table",
         header: bool | None = None,
+        encoding: str | None = None,
+        decimal: DecimalMark = None,
         user_column: ColumnChoice = None,
         item_column: ColumnChoice = None,
         weight_column: ColumnChoice = None,
         time_column: ColumnChoice = None,
+        date_order: DateOrder = None,
     ) -> "Model":
         """A new model that also knows these events, links, users and items. Nothing is retrained.
 
         Args:
             interactions, item_links, user_links: As for `rapidsrec.fit`.
             item_features: A table keyed by id, with the columns that the model was fitted on.
-            format, header, user_column, item_column, weight_column, time_column: As for
-                `rapidsrec.fit`.
+            format, header, encoding, decimal: As for `rapidsrec.fit`.
+            user_column, item_column, weight_column, time_column, date_order: Likewise.
 
         Example:
             >>> "zoe" in model.extended([("zoe", "book1"), ("zoe", "book2")]).users
             True
         """
-        layout = Layout(format, header, user_column, item_column, weight_column, time_column)
+        layout = Layout.from_keywords(locals())
         sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
+        check_dialect(layout, interactions, *sides.values())
         sources = read_sources(interactions, self._context, layout, **sides)
         return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
 

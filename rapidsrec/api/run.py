@@ -1,6 +1,7 @@
 """Predict a course folder's candidates: fit a model, score them, and decide."""
 
 import json
+import shlex
 from pathlib import Path
 
 from rapidsrec._version import __version__
@@ -15,17 +16,26 @@ from rapidsrec.api.keywords import (
     public,
 )
 from rapidsrec.competition import HELD_OUT, METRICS, SCORES, SUBMISSION
+from rapidsrec.competition.adaptation import with_probabilities
 from rapidsrec.competition.outputs import run_summary, write_held_out, write_scores
 from rapidsrec.competition.predict import decide_candidates, read_job, score_candidates
 from rapidsrec.competition.submission import write_submission
+from rapidsrec.errors import InputError
 from rapidsrec.evaluation.report.page import report_path
 from rapidsrec.evaluation.report.run import run_report
 from rapidsrec.io.course import CANDIDATES, FILES, find_files
+from rapidsrec.io.layout import Dialect
 from rapidsrec.model.fitted import fit_model
-from rapidsrec.recipes.recipe import decision_changes, load_recipe
+from rapidsrec.recipes.recipe import decision_changes, load_recipe, merged_changes, refuse_changes
 from rapidsrec.runtime.context import open_context
-from rapidsrec.runtime.files import owning, replacing
+from rapidsrec.runtime.files import check_replaceable, owning, replacing
 from rapidsrec.training.train import open_training
+
+_NO_SHARE = (
+    "the share of true candidates cannot be told: they look like another model's shortlist, in "
+    "which the true pairs are not typical edges. The scores are saved, but there is no submission. "
+    "Give the share that you expect, as in: rapidsrec decide {out} --share 0.1 --out submission.csv"
+)
 
 
 @public
@@ -39,6 +49,7 @@ def run(
     share: float | None = None,
     threshold: float | None = None,
     rule: Rule | None = None,
+    encoding: str | None = None,
     cache: PathLike | bool = True,
     device: Device = "auto",
     engine: EngineName = "auto",
@@ -58,11 +69,16 @@ def run(
         threshold: Mark scores of at least this.
         rule: "auto" cuts for the best expected F1. "validation" and "degree" use the best
             validation threshold, overall or by user degree. "quota" divides `share` among users.
+        encoding: Of the text files. By default UTF-8.
         cache: A folder for finished stages, True for `out/cache`, or False for none.
         device, engine, workers, scheduler, quiet: As for `fit`.
 
     Returns:
         The contents of `metrics.json`.
+
+    Raises:
+        RapidsrecError: Also if the rule is "auto" and the share of true candidates cannot be told.
+            The scores are then kept, for `decide`.
 
     Example:
         >>> metrics = rapidsrec.run("course", "half", recipe="fast", share=0.5)
@@ -70,28 +86,37 @@ def run(
         'share'
     """
     out, paths = Path(out), find_files(Path(folder))
-    changes = {**(settings or {}), **decision_changes(rule, share, threshold)}
+    changes = merged_changes(settings, decision_changes(rule, share, threshold))
+    refuse_changes(changes, ("ranking",), "`run` makes no lists, and trains no ranker")
     chosen, context = load_recipe(recipe, changes, seed), open_context(device, engine, quiet)
     if absent := [name for name in FILES if name not in paths]:
         context.log(f"optional files not found: {', '.join(absent)}")
     with owning(out):
-        dataset, candidates, digests = read_job(paths, chosen, context, out)
+        check_replaceable(out / METRICS, '"known_positives"', "a run's")
+        dataset, candidates, digests = read_job(
+            paths, chosen, context, out, Dialect(encoding=encoding)
+        )
         count, where = candidates.rows, cache_folder(cache, out)
         with open_training(
-            dataset, [chosen], context, where, workers, scheduler, count
+            dataset, [chosen], context, where, workers, scheduler, count, with_ranker=False
         ) as training:
             fitted, validation = fit_model(dataset, chosen, training, with_ranker=False)
             scores = score_candidates(fitted, candidates, digests[CANDIDATES], training, out)
+            parts, method = with_probabilities(
+                fitted, candidates, scores, digests[CANDIDATES], training, out
+            )
         with context.stage("decide", count, "rows"):
-            result = decide_candidates(fitted, validation, candidates, scores, out)
+            result = decide_candidates(fitted, validation, candidates, parts, method, out)
 
-        files = [out / name for name in (SUBMISSION, SCORES, HELD_OUT, METRICS)]
-        with replacing(*files, page := report_path(out)) as drafts:
+        files = [out / name for name in (SCORES, HELD_OUT, METRICS)] + [page := report_path(out)]
+        files += [out / SUBMISSION] * (result.predicted is not None)
+        with replacing(*files) as drafts:
             with context.stage("write", count, "rows"):
-                parts = zip(result.predicted, result.scores, strict=True)
-                write_submission(drafts[0], parts, count, context.engine.tables)
-                write_scores(drafts[1], result, context.engine.tables)
-                write_held_out(drafts[2], validation, dataset)
+                if result.predicted is not None:
+                    rows = zip(result.predicted, scores, strict=True)
+                    write_submission(drafts[4], rows, count, context.engine.tables)
+                write_scores(drafts[0], result, context.engine.tables)
+                write_held_out(drafts[1], validation, dataset)
             with context.stage("report"):
                 inputs = {paths[name]: digest for name, digest in digests.items()}
                 report = run_report(fitted, validation, result, inputs)
@@ -103,8 +128,12 @@ def run(
                 "input_hashes": digests,
                 "stages": context.progress.summary(),
             }
-            drafts[3].write_text(json.dumps(metrics, indent=2) + "\n")
-            drafts[4].write_text(report.as_html(context), "utf-8", "replace")
-    summary = f"{run_summary(metrics)}\nwrote {out / SUBMISSION} and {page.name}"
-    context.log(f"\n{context.progress.table()}\n\n{summary}")
+            drafts[2].write_text(json.dumps(metrics, indent=2) + "\n")
+            drafts[3].write_text(report.as_html(context), "utf-8", "replace")
+            if result.predicted is None:  # an earlier one would pass for this run's
+                (out / SUBMISSION).unlink(missing_ok=True)
+    context.log(f"\n{context.progress.table()}\n\n{run_summary(metrics)}")
+    if result.predicted is None:
+        raise InputError(paths[CANDIDATES], _NO_SHARE.format(out=shlex.quote(str(out))))
+    context.log(f"wrote {out / SUBMISSION} and {page.name}")
     return metrics

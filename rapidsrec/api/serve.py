@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rapidsrec.api.keywords import (
     ColumnChoice,
+    DecimalMark,
     Device,
     EngineName,
     Id,
@@ -19,8 +20,10 @@ from rapidsrec.api.keywords import (
     public,
 )
 from rapidsrec.errors import SettingError
+from rapidsrec.io.layout import Dialect, Layout
 from rapidsrec.io.results import RESULT_SUFFIXES, write_results
-from rapidsrec.io.sources import Layout, read_sources
+from rapidsrec.io.sources import read_sources
+from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.store import read_model
@@ -34,7 +37,7 @@ from rapidsrec.serving.scores import score_batches
 
 
 def _open_model(
-    folder: PathLike, new: Sequence[object], header: bool | None, context: Context
+    folder: PathLike, new: Sequence[object], dialect: Dialect, context: Context
 ) -> FittedModel:
     """`new` holds any new interactions, item links, user links and item features."""
     with context.stage("load"):
@@ -42,7 +45,7 @@ def _open_model(
     if all(each is None for each in new):
         return fitted
     sides = dict(zip(("item_links", "user_links", "item_features"), new[1:], strict=True))
-    sources = read_sources(new[0], context, Layout(header=header), **sides)
+    sources = read_sources(new[0], context, Layout.from_keywords(vars(dialect)), **sides)
     return extend_model(fitted, sources, context)
 
 
@@ -55,6 +58,8 @@ def score(
     user_column: ColumnChoice = None,
     item_column: ColumnChoice = None,
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     verbatim: bool = False,
     new_interactions: Interactions | None = None,
     new_item_links: LinkTables = None,
@@ -72,7 +77,7 @@ def score(
         model: The folder that `fit` wrote.
         pairs: A table with a user and an item in each row.
         out: A `.csv` or `.parquet` file.
-        user_column, item_column, header: As for `fit`.
+        user_column, item_column, header, encoding, decimal: As for `fit`.
         verbatim: Write CSV even if a spreadsheet would take an id for a formula.
         new_interactions, new_item_links, new_user_links, new_item_features: Data to add for this
             call, without retraining, as `Model.extended` does.
@@ -87,9 +92,10 @@ def score(
     """
     new = new_interactions, new_item_links, new_user_links, new_item_features
     prepare_file(Path(out), RESULT_SUFFIXES, pairs, *new)
-    layout = Layout(header=header, user_column=user_column, item_column=item_column)
+    layout = Layout.from_keywords(locals())
+    check_dialect(dialect := Dialect.from_keywords(vars(layout)), pairs, *new)
     context = open_context(device, engine, quiet)
-    fitted = _open_model(model, new, header, context)
+    fitted = _open_model(model, new, dialect, context)
     with with_workers(context, workers, scheduler) as context:
         batches = score_batches(fitted, pairs, layout, context)
         return write_results(Path(out), batches, verbatim, context)
@@ -106,6 +112,8 @@ def recommend(
     allow: PathLike | Collection[Id] | None = None,
     bar: PathLike | Collection[Id] | None = None,
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     verbatim: bool = False,
     new_interactions: Interactions | None = None,
     new_item_links: LinkTables = None,
@@ -127,7 +135,7 @@ def recommend(
         k: The length of a list.
         allow: Recommend only these items: a list of ids, or a file.
         bar: Never recommend these items: a list of ids, or a file.
-        header, verbatim: As for `score`.
+        header, encoding, decimal, verbatim: As for `score`.
         new_interactions, new_item_links, new_user_links, new_item_features: As for `score`.
         device, engine, workers, scheduler, quiet: As for `fit`.
 
@@ -142,13 +150,14 @@ def recommend(
         raise SettingError("give only one of users and items")
     new = new_interactions, new_item_links, new_user_links, new_item_features
     prepare_file(Path(out), RESULT_SUFFIXES, users, allow, bar, *new)
+    check_dialect(dialect := Dialect.from_keywords(locals()), users, allow, bar, *new)
     context = open_context(device, engine, quiet)
-    fitted = _open_model(model, new, header, context)
+    fitted = _open_model(model, new, dialect, context)
     if items is not None:
         fitted, user = with_new_user(fitted, as_list(items), context)
         users = [user]
     with with_workers(context, workers, scheduler) as context:
-        batches = list_batches(fitted, users, k, allow, bar, context, header)
+        batches = list_batches(fitted, users, k, allow, bar, context, dialect)
         return write_results(Path(out), batches, verbatim, context)
 
 
@@ -159,6 +168,8 @@ def explain(
     item: Id,
     *,
     header: bool | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark = None,
     new_interactions: Interactions | None = None,
     new_item_links: LinkTables = None,
     new_user_links: LinkTables = None,
@@ -173,7 +184,8 @@ def explain(
         model: The folder that `fit` wrote.
         user: A user's id.
         item: An item's id.
-        header, new_interactions, new_item_links, new_user_links, new_item_features: As for `score`.
+        header, encoding, decimal: As for `fit`.
+        new_interactions, new_item_links, new_user_links, new_item_features: As for `score`.
         device, engine: As for `fit`.
         quiet: Do not show the explanation as text.
 
@@ -185,7 +197,8 @@ def explain(
         'book7'
     """
     new = new_interactions, new_item_links, new_user_links, new_item_features
+    check_dialect(dialect := Dialect.from_keywords(locals()), *new)
     context = open_context(device, engine, quiet=True)
-    found = explanation(_open_model(model, new, header, context), user, item, context)
+    found = explanation(_open_model(model, new, dialect, context), user, item, context)
     log(explanation_text(found), quiet=quiet)
     return found

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from rapidsrec.api.keywords import JsonObject, PathLike, Rule, public
-from rapidsrec.competition.decision import sampled_scores, top_share
+from rapidsrec.competition.decision import even_sample, likely_share, top_share
 from rapidsrec.competition.saved import Result, read_run, write_submissions
 from rapidsrec.errors import InputError, SettingError, check_range
 from rapidsrec.ops.metrics import classification
 from rapidsrec.ops.ranks import ranks
-from rapidsrec.ranking.calibration import probabilities
 from rapidsrec.recipes.recipe import decision_changes
 from rapidsrec.recipes.tables import DecisionSettings
 from rapidsrec.runtime import trace
@@ -54,7 +53,7 @@ def decide(
     sweep = [decision_changes(rule, s, t) for s in _listed(share) for t in _listed(threshold)]
     with trace.span("read"):
         saved = read_run(Path(run))
-    chances = probabilities(saved.rows.scores, sampled_scores([saved.rows])[1])
+    chances = saved.rows.probabilities(likely_share(even_sample([saved.rows])))
 
     def result(changes: dict[str, Any], settings: DecisionSettings) -> Result:
         with trace.span("decide"):
@@ -106,13 +105,16 @@ def blend(
             raise InputError(
                 run.folder, f"its candidates are not those of {first.folder}, in that order"
             )
-    one_group = np.zeros(len(first.submitted), dtype=np.int32)
-    own, *theirs = (ranks(run.rows.scores, one_group)[0] / len(one_group) for run in runs)
-    wanted = float(first.submitted.mean()) if share is None else share
+    if share is None:
+        if first.submitted is None:
+            raise InputError(first.folder, "this run made no cut to follow; pass --share")
+        share = float(first.submitted.mean())
+    one_group, wanted = np.zeros(len(first.rows.keys), dtype=np.int32), share
+    own, *theirs = (ranks(run.rows.merit, one_group)[0] / len(one_group) for run in runs)
 
     def result(weight: float) -> Result:
         mixed = ((1 - weight) * own + weight * np.mean(theirs, axis=0)).astype(np.float32)
-        marked = next(top_share([replace(first.rows, scores=mixed)], wanted))
+        marked = next(top_share([replace(first.rows, scores=mixed, adapted=None)], wanted))
         return f"blend-{weight}", marked, {"weight": weight, "share": wanted}
 
     return write_submissions(map(result, weights), len(weights), Path(out), runs)

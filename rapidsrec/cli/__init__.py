@@ -12,7 +12,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import rapidsrec
-from rapidsrec.cli.options import COMMANDS
+from rapidsrec.cli.options import COMMANDS, Once
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -24,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
         )
+        command.register("action", None, Once)
         add_options(command)
         command.add_argument(
             "--profile",

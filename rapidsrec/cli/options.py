@@ -17,6 +17,15 @@ def _value(text: str) -> object:
         return text.strip()
 
 
+class Once(argparse.Action):
+    """A later value overrides a setting, but a second file or list would be meant as well."""
+
+    def __call__(self, parser: Parser, found: Any, value: Any, option: str | None = None) -> None:
+        if (self.metavar == "F" or self.nargs == "+") and getattr(found, self.dest, value) != value:
+            parser.error(f"{option} is given twice")
+        setattr(found, self.dest, value)
+
+
 class _Keyed(argparse.Action):
     """Gathers KEY=VALUE options into a dict."""
 
@@ -27,7 +36,9 @@ class _Keyed(argparse.Action):
         parsed = (
             [_value(each) for each in value.split(",")] if self.dest == "sweep" else _value(value)
         )
-        setattr(found, self.dest, getattr(found, self.dest, {}) | {key.strip(): parsed})
+        if key.strip() in (before := getattr(found, self.dest, {})) and self.dest == "sweep":
+            parser.error(f"{option} {key.strip()} is given twice")
+        setattr(found, self.dest, before | {key.strip(): parsed})
 
 
 class _Relations(argparse.Action):
@@ -64,13 +75,20 @@ def _recipe(parser: Parser) -> None:
     parser.add_argument("--seed", type=int, help="for the split and every model (default: 202)")
 
 
-def _header(parser: Any) -> None:
+def _encoding(parser: Any) -> None:
+    parser.add_argument("--encoding", metavar="E", help="of each text file (default: utf-8)")
+
+
+def _dialect(parser: Any) -> None:
     meaning = "whether the first row of each text table names its columns (default: detect)"
     parser.add_argument("--header", action=argparse.BooleanOptionalAction, help=meaning)
+    _encoding(parser)
+    meaning = "the decimal mark, . or , for numbers that could be read two ways"
+    parser.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=meaning)
 
 
 def _columns(parser: Any, *names: str) -> None:
-    _header(parser)
+    _dialect(parser)
     for name in names:
         parser.add_argument(f"--{name}-column", metavar="NAME", help="a name, or a position from 1")
 
@@ -93,6 +111,8 @@ def _own_graph(parser: Parser) -> None:
         "--format", choices=("table", "adjacency"), help="adjacency: user item item ..."
     )
     _columns(group, "user", "item", "weight", "time")
+    meaning = "of day, month and year, for dates that could be read two ways"
+    group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help=meaning)
     _recipe(parser)
     _machine(parser)
 
@@ -137,6 +157,7 @@ def run(parser: Parser) -> None:
     _recipe(parser)
     _machine(parser)
     _rule(parser)
+    _encoding(parser)
     _cache(parser, "OUT/cache")
 
 
@@ -165,7 +186,7 @@ def recommend(parser: Parser) -> None:
     either.add_argument("--items", nargs="+", metavar="ID", help="a new user who has these items")
     parser.add_argument("--allow", metavar="F", help="recommend only these items, one per row")
     parser.add_argument("--bar", metavar="F", help="never recommend these items")
-    _header(parser)
+    _dialect(parser)
 
 
 def explain(parser: Parser) -> None:
@@ -174,7 +195,7 @@ def explain(parser: Parser) -> None:
     parser.add_argument("user", metavar="USER")
     parser.add_argument("item", metavar="ITEM")
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
-    _header(parser)
+    _dialect(parser)
 
 
 def evaluate(parser: Parser) -> None:
@@ -208,7 +229,7 @@ def embed(parser: Parser) -> None:
     parser.add_argument("-q", type=float, help="Node2Vec's in-out parameter (1)")
     parser.add_argument("--directed", action="store_true", help="walk edges one way only")
     parser.add_argument("--weighted", action="store_true", help="a third column holds weights")
-    _header(parser)
+    _columns(parser, "source", "target", "weight")
     _machine(parser, cluster=False)
 
 

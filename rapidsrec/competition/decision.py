@@ -33,12 +33,21 @@ class Scored:
     positive: Array  # known positives, or validation labels
     user_degrees: Array
     keys: Array  # `pair_keys` of the ids, over ID_RANGE
+    adapted: Array | None = None  # probabilities that were learnt from these candidates
+
+    @property
+    def merit(self) -> Array:
+        """What the rows are ranked by."""
+        return self.scores if self.adapted is None else self.adapted
+
+    def probabilities(self, share: float) -> Array:
+        return probabilities(self.scores, share) if self.adapted is None else self.adapted
 
     @property
     def priority(self) -> Array:
-        """Integers in the order of the scores, with known positives on top."""
+        """Integers in the order of merit, with known positives on top."""
         xp = backend_of(self.scores).xp
-        return xp.where(self.positive, np.float32(np.inf), xp.abs(self.scores)).view(np.int32)
+        return xp.where(self.positive, np.float32(np.inf), xp.abs(self.merit)).view(np.int32)
 
 
 Parts = Sequence[Scored]
@@ -54,12 +63,20 @@ def _row_count(parts: Parts) -> int:
     return sum(len(part.scores) for part in parts)
 
 
-def sampled_scores(parts: Parts) -> tuple[Array, float]:
-    """The scores of evenly spaced rows, and the likeliest true share of the new ones."""
+def even_sample(parts: Parts) -> Scored:
+    """Evenly spaced rows."""
     step, join = _row_count(parts) // SAMPLED_ROWS + 1, backend_of(parts[0].scores).xp.concatenate
-    scores = join([part.scores[::step].copy() for part in parts])
-    known = join([part.positive[::step].copy() for part in parts])
-    return scores, estimate_share(scores[~known])
+    if step == len(parts) == 1:
+        return parts[0]
+    taken = [{k: v[::step].copy() for k, v in vars(p).items() if v is not None} for p in parts]
+    return Scored(**{name: join([each[name] for each in taken]) for name in taken[0]})
+
+
+def likely_share(rows: Scored) -> float:
+    """Of the new rows that are true."""
+    if rows.adapted is None:
+        return estimate_share(rows.scores[~rows.positive])
+    return float(rows.adapted[~rows.positive].mean(dtype=np.float64))
 
 
 def _nth_highest(parts: Parts, count: int) -> tuple[int, int]:
@@ -101,7 +118,7 @@ def by_quota(parts: Parts, share: float) -> Iterator[Array]:
     xp = backend_of(parts[0].scores).xp
     scores, known, degrees, keys = (
         xp.concatenate([getattr(part, name) for part in parts])
-        for name in ("scores", "positive", "user_degrees", "keys")
+        for name in ("merit", "positive", "user_degrees", "keys")
     )
     new = xp.flatnonzero(~known)
     new = new[xp.argsort(keys[new], kind="stable")]
@@ -151,14 +168,17 @@ def decide(
             validation, settings.degree_groups
         )
     elif settings.rule == "auto":
-        scores, share = sampled_scores(parts)
-        cut["threshold"] = best_threshold(probabilities(scores, share), scores)
+        sample = even_sample(parts)
+        best = best_threshold(sample.probabilities(likely_share(sample)), sample.merit)
+        cut["threshold" if sample.adapted is None else "probability"] = best
     elif settings.rule == "validation":
         cut["threshold"] = best_threshold(validation.positive, validation.scores)
     else:
         cut["threshold"] = settings.threshold
 
     def above(part: Scored) -> Array:
+        if "probability" in cut:
+            return (part.merit.astype(np.float64) >= cut["probability"]) | part.positive
         threshold = cut.get("threshold")
         if threshold is None:
             groups = _group_of(part.user_degrees, cut["lowest_degrees"])

@@ -9,7 +9,6 @@ from rapidsrec.competition.decision import validation_rows
 from rapidsrec.competition.predict import Predictions
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.engines.tables import ArrowTables
-from rapidsrec.ranking.calibration import probabilities
 from rapidsrec.runtime.bundle import write_bundle
 from rapidsrec.training.validation import Validation
 
@@ -17,12 +16,12 @@ from rapidsrec.training.validation import Validation
 def write_scores(path: Path, result: Predictions, tables: ArrowTables) -> None:
     first = 0
     with tables.parquet_writer(path) as write:
-        for ids, scores in zip(result.candidates, result.scores, strict=True):
-            index = tables.backend.xp.arange(first, first := first + len(scores))
+        for ids, part in zip(result.candidates, result.parts, strict=True):
+            index = tables.backend.xp.arange(first, first := first + len(part.scores))
             users, items = ids.astype(np.int64)
-            columns = {"Index": index, "user": users, "item": items, "score": scores}
+            columns = {"Index": index, "user": users, "item": items, "score": part.scores}
             if result.share is not None:
-                columns["probability"] = probabilities(scores, result.share)
+                columns["probability"] = part.probabilities(result.share)
             write(columns)
 
 
@@ -40,13 +39,25 @@ def run_summary(metrics: dict[str, Any]) -> str:
     if validation.get("inflated_by_repeats"):
         repeated = validation["positives_repeated_in_training"]
         lines[0] += f" (inflated by repeats: {repeated:,} held-out edges are also trained on)"
+    if matched := validation.get("popularity_matched"):
+        lines[0] += f"; F1 {matched['f1']:.4f} against popular non-edges"
+    if unknown := data["candidates_with_unknown_ids"]:
+        lines.append(f"{unknown:,} candidates name a user or item that is in no other file")
+    if decision["predicted_positives"] is None:
+        return "\n".join(lines)
     if estimates := metrics.get("estimates"):
-        lines[0] += f"; F1 {validation['popularity_matched']['f1']:.4f} against popular non-edges"
+        if estimates["method"] == "adapted":
+            lines.append(
+                "the false candidates are not uniform, so probabilities were learnt from them"
+            )
         lines.append(
             f"estimated true share of the new candidates {estimates['new_pairs']['share']:.4f}; "
             f"expected F1 of all rows {estimates['all_pairs']['f1']:.4f}"
         )
     cut = f", at a score of {decision['threshold']:.4f}" if "threshold" in decision else ""
+    cut += (
+        f", at a probability of {decision['probability']:.4f}" if "probability" in decision else ""
+    )
     lines.append(
         f"marked {decision['predicted_positives']:,} of {data['candidates']:,} candidates by the "
         f"rule '{decision['rule']}'{cut}; {data['known_positives']:,} are known positives"

@@ -27,7 +27,7 @@ from rapidsrec.runtime.files import prepare_file, prepare_folder, replacing
 class SavedRun:
     folder: Path
     rows: Scored
-    submitted: np.ndarray
+    submitted: np.ndarray | None  # None if the run made no cut
     validation: Scored | None
     decision: DecisionSettings
     calibrated: bool
@@ -36,9 +36,8 @@ class SavedRun:
         """The run's own, but for `changes` as `recipes.decision_changes` gives them."""
         settings = self.decision.replace(**{k.partition(".")[2]: v for k, v in changes.items()})
         if settings.rule == "auto" and not self.calibrated:
-            raise InputError(
-                self.folder, 'the rule "auto" needs calibrated scores, and these are not'
-            )
+            cause = 'the rule "auto" needs calibrated probabilities, and this run has none'
+            raise InputError(self.folder, f"{cause}; pass --share")
         if self.validation is None and settings.rule in ("validation", "degree", "quota"):
             raise InputError(
                 self.folder, f'the rule "{settings.rule}" needs {HELD_OUT}; run again to write it'
@@ -51,13 +50,17 @@ class SavedRun:
 
 
 def read_run(folder: Path) -> SavedRun:
-    for name in (SCORES, METRICS, SUBMISSION):
+    for name in (SCORES, METRICS):
         if not (folder / name).is_file():
             raise InputError(folder, f"this is not the folder of a run: it has no {name}")
     try:
         table = parquet.ParquetFile(folder / SCORES).read(["user", "item", "score"])
         users, items, scores = (table[name].to_numpy() for name in ("user", "item", "score"))
         metrics = json.loads((folder / METRICS).read_bytes())
+        adapted = None
+        if metrics.get("estimates", {}).get("method") == "adapted":
+            adapted = parquet.ParquetFile(folder / SCORES).read(["probability"])[0].to_numpy()
+        has_cut = metrics["decision"]["predicted_positives"] is not None
         decision = DecisionSettings(**metrics["recipe"]["decision"])
         degrees, validation = np.zeros(len(users), dtype=np.int32), None
         if (folder / HELD_OUT).is_file():
@@ -67,13 +70,13 @@ def read_run(folder: Path) -> SavedRun:
             validation = Scored(held["scores"], held["labels"], held["user_degrees"], None)
     except (pa.ArrowException, DamagedError, KeyError, TypeError, ValueError) as error:
         raise InputError(folder, f"the run's files are damaged: {error}") from None
-    submitted = read_flags(folder / SUBMISSION, "prediction")
-    if len(submitted) != len(scores):
+    submitted = read_flags(folder / SUBMISSION, "prediction") if has_cut else None
+    if submitted is not None and len(submitted) != len(scores):
         raise InputError(folder, f"{SUBMISSION} and {SCORES} differ in length")
     if not ((scores >= 0) & (scores <= 1)).all():
         raise InputError(folder / SCORES, "some scores are not from 0 to 1")
     rows = Scored(
-        scores.astype(np.float32), scores == 1, degrees, pair_keys(users, items, ID_RANGE)
+        scores.astype(np.float32), scores == 1, degrees, pair_keys(users, items, ID_RANGE), adapted
     )
     return SavedRun(folder, rows, submitted, validation, decision, "estimates" in metrics)
 
@@ -89,14 +92,16 @@ def write_submissions(
     if to_file and count > 1:
         raise InputError(out, f"a sweep writes {count} files, so the output must be a folder")
     if to_file:
-        prepare_file(out, (".csv",), *(run.folder / SUBMISSION for run in runs))
+        prepare_file(
+            out, (".csv",), *(run.folder / SUBMISSION for run in runs if run.submitted is not None)
+        )
     else:
         prepare_folder(out)
     tables = ArrowTables(cpu_backend())
     for name, marked, facts in results:
         path = out if to_file else out / f"{name}.csv"
         with trace.span("write"), replacing(path) as (draft,):
-            write_submission(draft, [(marked, anchor.rows.scores)], len(anchor.submitted), tables)
-        changes = {"marked": int(marked.sum()), "changed": int((marked != anchor.submitted).sum())}
-        rows.append({"file": str(path)} | facts | changes)
+            write_submission(draft, [(marked, anchor.rows.scores)], len(marked), tables)
+        changed = None if anchor.submitted is None else int((marked != anchor.submitted).sum())
+        rows.append({"file": str(path)} | facts | {"marked": int(marked.sum()), "changed": changed})
     return rows

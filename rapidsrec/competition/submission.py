@@ -7,8 +7,10 @@ import numpy as np
 
 from rapidsrec.engines.tables import ArrowTables
 from rapidsrec.errors import RapidsrecError
-from rapidsrec.io.header import Column, rows_above_numbers
-from rapidsrec.io.tables import TextTable, read_columns
+from rapidsrec.io.columns import Column
+from rapidsrec.io.header import rows_above_numbers
+from rapidsrec.io.layout import Dialect
+from rapidsrec.io.tables import open_text, read_columns
 from rapidsrec.ops.backend import Array, backend_of, cpu_backend, to_host
 
 ROWS_PER_WRITE = 1 << 22
@@ -36,9 +38,9 @@ def write_submission(
         raise RapidsrecError(f"the submission would have {written:,} rows, not {rows:,}")
 
 
-def read_flags(path: Path, name: str) -> np.ndarray:
+def read_flags(path: Path, name: str, dialect: Dialect = Dialect()) -> np.ndarray:
     """One 0 or 1 per row: alone, or after an index from 0 as in a submission, in any order."""
-    table = TextTable(path, ArrowTables(cpu_backend()), rows_above_numbers)
+    table = open_text(path, ArrowTables(cpu_backend()), rows_above_numbers, dialect)
     wanted = [Column(("index",)), Column((name, "predicted"))][table.width == 1 :]
     batches = list(read_columns(table, wanted, lambda message: None, extra=False))
     flags = np.concatenate(

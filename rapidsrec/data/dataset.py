@@ -14,7 +14,8 @@ import xxhash
 from rapidsrec.data.entities import AttributeTable, Entity, EntityName, as_matrix
 from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Graph, Relation
-from rapidsrec.data.ids import NO_IDS, TEXT, Ids, Vocabulary, distinct_ids
+from rapidsrec.data.ids import NO_IDS, TEXT, Ids, Vocabulary, distinct_ids, joined
+from rapidsrec.data.matching import MANY, check_matches
 from rapidsrec.data.sources import Links, Sources
 from rapidsrec.errors import InputError, shorten
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
@@ -48,6 +49,11 @@ class Dataset(Rebuildable):
             self.users.vocabulary.device_nodes(users, backend),
             self.items.vocabulary.device_nodes(items, backend),
         )
+
+    def check_pairs(self, source: Path | str, users: Ids, items: Ids, fewest: float = MANY) -> None:
+        """Refuse pairs that are not about these users and items, as `check_matches` does."""
+        for kind, ids, entity in (("user", users, self.users), ("item", items, self.items)):
+            check_matches(source, kind, distinct_ids(ids), entity.vocabulary, fewest=fewest)
 
     def extended(self, sources: Sources) -> "Dataset":
         """With more nodes, links and events. Old users and items keep their numbers."""
@@ -88,20 +94,35 @@ def _number(
     entity: Entity, name: EntityName, interacting: list[Ids], sources: Sources, backend: Backend
 ) -> Entity:
     """Give a node to each id that `sources` add. Every command gets its nodes from here."""
+    if len(entity):
+        check_matches(
+            sources.interactions.source,
+            name,
+            distinct_ids(interacting[0]),
+            entity.vocabulary,
+            fewest=np.inf,
+        )
     known, table = entity.vocabulary.with_ids(interacting), sources.attributes.get(name)
     for links in sources.links.values():
         if links.entity == name:
             ids = [links.edges.starts, links.edges.ends]
-            _check_overlap(links.edges.source, known, ids)
+            check_matches(
+                links.edges.source,
+                name,
+                pc.unique(joined(list(map(distinct_ids, ids)))),
+                known,
+                fewest=1,
+            )
             known = known.with_ids(ids)
     if table is not None:
         if table.keys is None:
             _check_row_numbers(table, known, is_first=not len(entity))
-        elif not len(entity):
-            _check_overlap(table.source, known, [table.keys])
+        else:
+            fewest = np.inf if len(entity) else 1  # a fitted model may be given only new items
+            check_matches(table.source, name, pc.unique(table.keys), known, fewest=fewest)
         known = known.with_ids([table.ids])
     if not len(entity):  # in the order of their ids, whichever file named them
-        known = NO_IDS.with_ids([known.ids])
+        known = replace(NO_IDS.with_ids([known.ids]), is_mixed=known.is_mixed)
     return entity.extended(known, table, backend)
 
 
@@ -116,14 +137,6 @@ def _relation(old: Relation | None, new: Links | None, numbered: Dataset) -> Rel
         parts.append([vocabulary.device_nodes(end, backend) for end in ids])
     starts, ends = map(backend.xp.concatenate, zip(*parts, strict=True))
     return Relation.from_ends(like.entity, starts, ends, len(vocabulary) + 1, like.directed)
-
-
-def _check_overlap(source: Path | str, known: Vocabulary, ids: list[Ids]) -> None:
-    """A file that shares no id with the rest is for other data, or spells its ids another way."""
-    unknown = ((known.nodes(distinct_ids(part)) == len(known)).all() for part in ids)
-    if len(known) and len(ids[0]) and all(unknown):
-        examples = f"{shorten(ids[0][0].as_py())}, where they have {shorten(known.ids[0].as_py())}"
-        raise InputError(source, f"none of its ids is in the interactions: it has {examples}")
 
 
 def _check_row_numbers(table: AttributeTable, known: Vocabulary, is_first: bool) -> None:

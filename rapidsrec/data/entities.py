@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,7 @@ class AttributeTable:
     source: Path | str  # what errors call them
     attributes: Mapping[str, Attribute]
     keys: pa.Array | None = None  # each row's id. Without them, row i is for the id i
+    is_named: bool = False  # whether the user named the columns
     highest_needed_id: int = -1  # by a file that is not part of the graph, such as candidates
 
     @classmethod
@@ -55,6 +56,7 @@ class Entity:
 
     vocabulary: Vocabulary = NO_IDS
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    has_named_attributes: bool = False
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -62,6 +64,10 @@ class Entity:
     @property
     def ids(self) -> pa.Array:
         return self.vocabulary.ids
+
+    def ids_as_given(self, nodes: Any = None) -> list[Any]:
+        """As Python values: of these nodes, or of all."""
+        return self.vocabulary.as_given(self.ids if nodes is None else self.ids.take(nodes))
 
     def extended(
         self, vocabulary: Vocabulary, table: AttributeTable | None, backend: Backend
@@ -76,4 +82,4 @@ class Entity:
             if name in given:
                 values[rows] = backend.xp.asarray(given[name].values)
             attributes[name] = replace(like, values=values)
-        return Entity(vocabulary, attributes)
+        return Entity(vocabulary, attributes, table is not None and table.is_named)

@@ -134,6 +134,10 @@ class Graph(Rebuildable):
     def has_times(self) -> bool:
         return self._log.times is not None
 
+    @property
+    def has_weights(self) -> bool:
+        return self._log.weights is not None
+
     def event_keys(self) -> Array:
         return pair_keys(self.events.users, self.events.items, self.item_count)
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rapidsrec.ops.arrays import distinct, positions_in
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 
-TEXT = pa.large_string()
+TEXT, INTEGER = pa.large_string(), pa.int64()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +64,32 @@ def joined(parts: list[Ids]) -> Ids:
     return pa.concat_arrays([part if same else part.cast(TEXT) for part in map(on_host, parts)])
 
 
+def respelt(ids: pa.Array) -> pa.Array:
+    """Without what exports add or lose: letter case, leading zeros, and a float's `.0`."""
+    return pc.replace_substring_regex(pc.utf8_lower(ids.cast(TEXT)), r"^0+|\.0+$", "")
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary(Rebuildable):
     """Maps ids to nodes, which count from 0. The padding node follows the last id's."""
 
     ids: pa.Array  # distinct, in the order of their nodes
+    is_mixed: bool = False  # whether text joined ids that were integers. All are then held as text
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def as_given(self, ids: pa.Array) -> list[Any]:
+        """Some of these ids as Python values, in which integers are integers again."""
+        values = ids.to_pylist()
+        if not self.is_mixed:
+            return values
+        is_integer = pc.match_substring_regex(ids, r"^(0|-?[1-9]\d{0,19})$").to_pylist()
+        return [int(v) if flag else v for v, flag in zip(values, is_integer, strict=True)]
+
+    @cached_property
+    def respelt(self) -> pa.Array:
+        return respelt(self.ids)
 
     @cached_property
     def _index(self) -> Any:
@@ -109,7 +127,10 @@ class Vocabulary(Rebuildable):
                     new = new.cast(self.ids.type)
             except pa.ArrowInvalid:
                 pass
-        return Vocabulary(joined([self.ids, new]))
+        ids = joined([self.ids, new])
+        return Vocabulary(
+            ids, self.is_mixed or (len(self) > 0 and ids.type != self.ids.type == INTEGER)
+        )
 
 
 NO_IDS = Vocabulary(pa.array([], TEXT))

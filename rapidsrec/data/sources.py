@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,14 @@ class Edges:
     # Ids that are known to exist, with or without edges.
     all_starts: pa.Array = field(default_factory=lambda: NO_IDS.ids)
     all_ends: pa.Array = field(default_factory=lambda: NO_IDS.ids)
+
+    @classmethod
+    def of_numbers(
+        cls, source: str, ends: Any, shape: tuple[int, int], values: dict[str, np.ndarray]
+    ) -> "Edges":
+        """Entries of a matrix, all of whose rows and columns exist."""
+        starts, stops = (pa.array(np.asarray(end, dtype=np.int64)) for end in ends)
+        return cls(source, starts, stops, values, *(pa.array(np.arange(size)) for size in shape))
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -156,6 +156,11 @@ def non_edges(engine: Engine) -> None:
         expect(len(users) == DRAWS, "too many non-edges")
         cells = to_host(users) * dense.shape[1] + to_host(items)
         _expect_odds([(cells, (dense == 0).ravel() * 1.0)], "non-edges")
+    dense, ends = np.eye(4, 5), (np.array([1, 2, 0, 1.0, 0]), np.array([1, 0, 3, 1, 1.0, 0]))
+    edges, upload = as_csr(engine, np.pad(dense, (0, 1))), engine.backend.xp.asarray
+    users, items = engine.sampler.non_edges(edges, DRAWS, 1, (upload(ends[0]), upload(ends[1])))
+    odds = np.outer(*ends)[:-1, :-1] * (dense == 0)
+    _expect_odds([(to_host(users) * 5 + to_host(items), odds.ravel())], "weighted non-edges")
 
 
 def propagation(engine: Engine) -> None:

@@ -42,6 +42,13 @@ def _signal(edges: Csr, rows: Array) -> float:
     return (together - apart) / max((noise + more_noise) ** 0.5, 1e-9)
 
 
+def is_used(graph: Graph, settings: ContentSettings) -> bool:
+    """Whether the graph has content that `learn_topics` would keep."""
+    if graph.content is None or not settings.topics:
+        return graph.content is not None
+    return _signal(graph.interactions, unit_rows(graph.content)) >= settings.min_signal
+
+
 def learn_topics(graph: Graph, settings: ContentSettings, context: Context) -> Bundle:
     """The centre and the half-whitened principal axes, strongest first; empty without signal."""
     with context.stage("content topics", graph.item_count, "items"):

@@ -17,7 +17,13 @@ from rapidsrec.ops.arrays import derive_seed, permutation
 from rapidsrec.ops.backend import Array, Backend
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.memory import block_bytes
-from rapidsrec.ops.sampling import uniform_non_edges
+from rapidsrec.ops.sampling import (
+    Weights,
+    draws_needed,
+    edge_chance,
+    uniform_non_edges,
+    weighted_non_edges,
+)
 from rapidsrec.ops.walks import random_walks
 
 WALK_BYTES = 2 << 30
@@ -52,10 +58,14 @@ class Sampler:
         starts = self.backend.xp.repeat(nodes[graph.degrees[nodes] > 0], fanout)
         return starts, Sampler.walks(self, graph, starts, 2, seed, weighted=weighted)[:, 1].copy()
 
-    def non_edges(self, edges: Csr, count: int, seed: int) -> tuple[Array, Array]:
-        """As `ops.sampling.uniform_non_edges`."""
+    def non_edges(
+        self, edges: Csr, count: int, seed: int, weights: Weights | None = None
+    ) -> tuple[Array, Array]:
+        """As `ops.sampling.uniform_non_edges`, or with weights `weighted_non_edges`."""
         credit("rapidsrec")
-        return uniform_non_edges(edges, count, seed)
+        if weights is None:
+            return uniform_non_edges(edges, count, seed)
+        return weighted_non_edges(edges, count, seed, weights)
 
 
 class CuGraphSampler(Sampler):
@@ -130,24 +140,28 @@ class CuGraphSampler(Sampler):
         checks.check_neighbours(graph, nodes, fanout, sampled["majors"], sampled["minors"])
         return sampled["majors"], sampled["minors"]
 
-    def non_edges(self, edges: Csr, count: int, seed: int) -> tuple[Array, Array]:
+    def non_edges(
+        self, edges: Csr, count: int, seed: int, weights: Weights | None = None
+    ) -> tuple[Array, Array]:
         xp, (height, width) = self.backend.xp, edges.shape
-        density = edges.nnz / ((height - 1) * (width - 1))
-        if density > 0.5:  # cuGraph draws pairs and drops the edges
-            return super().non_edges(edges, count, seed)
+        biases = weights or (
+            1.0 * (xp.arange(height) < height - 1),
+            1.0 * (xp.arange(width) < width - 1),
+        )
+        if (chance := edge_chance(edges, biases)) > 0.5:  # cuGraph draws pairs and drops the edges
+            return super().non_edges(edges, count, seed, weights)
         nodes = xp.arange(height + width, dtype=np.int32)
-        is_user, is_item = nodes < height - 1, (nodes >= height) & (nodes < len(nodes) - 1)
         bipartite = Csr.from_blocks([(edges, 0, height)], (len(nodes), len(nodes)))
         # cuGraph reads the biases as the type of the weights. In float32 their running sum is too
         # coarse, and draws land on vertices with no bias.
         drawn = self._sample(
             "negative_sampling",
             replace(bipartite, data=bipartite.data.astype(np.float64)),
-            int(1.1 * count / (1 - density)) + 1000,
+            draws_needed(count, chance),
             random_state=seed,
             vertices=nodes,
-            src_bias=is_user.astype(np.float64),
-            dst_bias=is_item.astype(np.float64),
+            src_bias=xp.concatenate([biases[0], xp.zeros(width)]),
+            dst_bias=xp.concatenate([xp.zeros(height), biases[1]]),
             remove_false_negatives=True,
         )
         users, items = drawn["sources"], drawn["destinations"]

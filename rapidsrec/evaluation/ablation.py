@@ -53,13 +53,13 @@ class Trials:
 
     def __init__(self, dataset: Dataset, seeds: Sequence[int], context: Context) -> None:
         self.seeds, self.context = seeds, context
-        self._graph = lru_cache(1)(lambda how: reduce_content(dataset, how, context)[0].graph)
+        self._reduced = lru_cache(1)(lambda how: reduce_content(dataset, how, context)[0])
         self._done: dict[tuple[str, bool], Row | None] = {}
 
     def train(self, recipe: Recipe, with_ranker: bool = False) -> Stackers:
-        graph = self._graph(recipe.content)
+        dataset = self._reduced(recipe.content)
         return train_stackers(
-            graph, recipe, self.context, with_ranker=with_ranker, will_score=False
+            dataset, recipe, self.context, with_ranker=with_ranker, will_score=False
         )
 
     def _rows(self, variant: Variant, recipe: Recipe | None) -> list[Row]:
@@ -74,7 +74,9 @@ class Trials:
                 self.context.log(f"{variant.study}: {variant.name}, seed {seed}")
                 try:
                     stackers = self.train(seeded, with_ranker)
-                    self._done[key] = _measure(stackers, self._graph(seeded.content), seeded)
+                    self._done[key] = _measure(
+                        stackers, self._reduced(seeded.content).graph, seeded
+                    )
                 except NoColumnsError:
                     self._done[key] = None
             rows.append(self._done[key])

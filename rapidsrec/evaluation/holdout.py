@@ -33,11 +33,13 @@ class HeldOut:
 
     def __init__(self, dataset: Dataset, test: Edges) -> None:
         is_known = dataset.graph.interactions.holds(*dataset.nodes(test.starts, test.ends))
+        self.known_rows = int(is_known.sum())
         if not len(test := test.where(~to_host(is_known))):
             raise InputError(test.source, "no held-out interaction is new to the model")
         self.users, self._catalogue = NO_IDS.with_ids([test.starts]), len(dataset.items)
         items = dataset.items.vocabulary.with_ids([test.ends]).nodes(test.ends)
         self.keys = distinct(pair_keys(self.users.nodes(test.starts), items, ID_RANGE))
+        self.unknown_items = len(np.unique(items[items >= len(dataset.items)]))
         self.nodes = dataset.users.vocabulary.nodes(self.users.ids)
 
     def measure(self, places: np.ndarray, items: np.ndarray, k: int) -> dict[str, float]:
@@ -58,7 +60,9 @@ def evaluate_lists(fitted: FittedModel, test: Edges, k: int, context: Context) -
         "k": k,
         "users": len(held.users),
         "unknown_users": int((held.nodes == len(dataset.users)).sum()),
+        "unknown_items": held.unknown_items,
         "held_out": len(held.keys),
+        "already_known": held.known_rows,
         "model": held.measure(held.users.nodes(users), dataset.items.vocabulary.nodes(items), k),
         "popularity": held.measure(to_host(places), to_host(popular), k),
     }

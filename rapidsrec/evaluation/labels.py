@@ -10,6 +10,7 @@ from pyarrow import parquet
 from rapidsrec.competition import SCORES, SUBMISSION
 from rapidsrec.competition.submission import read_flags
 from rapidsrec.errors import InputError
+from rapidsrec.io.layout import Dialect
 from rapidsrec.ops.metrics import auc, classification
 
 
@@ -20,8 +21,8 @@ def _read_scores(path: Path) -> np.ndarray:
         raise InputError(path, f"this is not a table of scores: {error}") from None
 
 
-def against_labels(source: Path, labels: Path) -> dict[str, Any]:
-    truth = read_flags(labels, "label")
+def against_labels(source: Path, labels: Path, dialect: Dialect) -> dict[str, Any]:
+    truth = read_flags(labels, "label", dialect)
 
     def same_length(path: Path, values: np.ndarray) -> np.ndarray:
         if len(values) != len(truth):

@@ -33,6 +33,10 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * graph.item_count * content
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 13 if content else 0
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
     if graph.content is None:
         return None

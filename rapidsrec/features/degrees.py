@@ -21,6 +21,11 @@ class Prepared(NamedTuple):
     of_items: dict[str, Array]
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    of_users, of_items = len(graph.relations_of("user")), len(graph.relations_of("item"))
+    return 4 + 2 * of_users + 4 * of_items + 3 * bool(of_items)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     histories, item_users, links = graph.interactions, graph.interactions.T, graph.item_links
 

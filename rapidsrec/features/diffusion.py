@@ -14,6 +14,10 @@ class Config(PathSettings):
     hops: int = within(5, 16, default=7)
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 2 * config.hops + 3
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Products:
     union = graph.normalised_union
     start = union.top(graph.user_count)

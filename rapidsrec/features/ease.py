@@ -63,6 +63,10 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * min(config.users, graph.user_count) ** 2
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 1
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     return Prepared(*_active_rows(graph, trained[0]["active"]), trained[0]["weights"])
 

@@ -19,6 +19,10 @@ Config = Settings
 HALF_LIVES = (2, 10)
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 3 * (graph.has_weights + len(HALF_LIVES) * graph.has_times)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Factors:
     edges, strengths = graph.interactions, {}
 

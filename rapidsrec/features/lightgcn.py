@@ -22,5 +22,9 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return sum(variant.table_bytes(graph) for variant in config.variants)
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 4 * len(config.variants)
+
+
 def columns(trained: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     return variant_columns([model["vectors"] for model in trained], graph, pairs)

@@ -27,6 +27,11 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return 40 * graph.entry_count
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    of_users, of_items = len(graph.relations_of("user")), len(graph.relations_of("item"))
+    return 5 * (3 + of_users + 4 * of_items)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     edges = graph.interactions
     from_user = {"similar_users": (*cosine_like(edges, 0.25), edges.T)}

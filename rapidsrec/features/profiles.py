@@ -29,6 +29,10 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return 4 * (_LEVELS + 2) * graph.node_count * content
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 2 * len(HOPS) if content else 0
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
     if graph.content is None:
         return None

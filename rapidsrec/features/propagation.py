@@ -23,6 +23,12 @@ class Config(PathSettings):
     undirected_hops: int = within(0, 8, default=4)
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    of_users, of_items = len(graph.relations_of("user")), len(graph.relations_of("item"))
+    steps = of_items * (2 * config.directed_hops + config.undirected_hops)
+    return 2 * (of_users + (of_users + 1) * steps)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     edges = graph.interactions.row_normalised()
     via_users: dict[str, Chain] = {

@@ -52,6 +52,10 @@ def memory(config: Config, graph: Graph, content: int) -> int:
     return sum(block.memory(graph, tables=1) for block in config.blocks)
 
 
+def width(config: Config, graph: Graph, content: int) -> int:
+    return 12 * len(config.blocks)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     return [(block, model["vectors"]) for block, model in zip(config.blocks, trained, strict=True)]
 

@@ -12,9 +12,12 @@ from rapidsrec.data.entities import AttributeTable, EntityName
 from rapidsrec.data.ids import Ids, Integers
 from rapidsrec.data.sources import Edges, Links, Sources, default_relation
 from rapidsrec.errors import InputError
-from rapidsrec.io.header import ITEM, SOURCE, TARGET, USER, rows_above_numbers
+from rapidsrec.io.columns import ITEM, SOURCE, TARGET, USER
+from rapidsrec.io.formats import has_parquet_parts
+from rapidsrec.io.header import rows_above_numbers
+from rapidsrec.io.layout import Dialect
 from rapidsrec.io.matrices import read_content
-from rapidsrec.io.tables import TextTable, read_columns
+from rapidsrec.io.tables import open_text, read_columns
 from rapidsrec.io.text import DECOMPRESSORS, MAX_FILE_BYTES
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array, backend_of
@@ -56,10 +59,17 @@ def find_files(folder: Path, required: tuple[str, ...] = (TRAIN, CANDIDATES)) ->
     return {name: paths[0] for name, paths in found.items() if paths}
 
 
-def read_pairs(name: str, path: Path, context: Context) -> Iterator[Array]:
+def is_course(path: Path) -> bool:
+    """Any folder but one of Parquet parts, so that `find_files` can say what it lacks."""
+    return path.is_dir() and (TRAIN in find_files(path, ()) or not has_parquet_parts(path))
+
+
+def read_pairs(
+    name: str, path: Path, context: Context, dialect: Dialect = Dialect()
+) -> Iterator[Array]:
     """(2, rows) ids on the device, a batch at a time."""
     xp, limit = context.backend.xp, MAX_CANDIDATE_BYTES if name == CANDIDATES else MAX_FILE_BYTES
-    table = TextTable(path, context.engine.tables, rows_above_numbers, limit)
+    table = open_text(path, context.engine.tables, rows_above_numbers, dialect, limit)
     if not table.width and name not in (TRAIN, CANDIDATES):
         raise InputError(path, "the file is empty; it is optional, so fill it or remove it")
     labels = [f"{column.names[0]} id" for column in _COLUMNS[name]]
@@ -91,11 +101,15 @@ class Candidates(NamedTuple):
 
 
 def read_candidates(
-    path: Path, context: Context, partition_rows: int, scratch: Path | None = None
+    path: Path,
+    context: Context,
+    partition_rows: int,
+    scratch: Path | None = None,
+    dialect: Dialect = Dialect(),
 ) -> Candidates:
     """Partitions after the first wait on the disk of `scratch`."""
     partitions, rows, highest_item = Spool(scratch), 0, -1
-    for ids in _partitions(read_pairs(CANDIDATES, path, context), partition_rows):
+    for ids in _partitions(read_pairs(CANDIDATES, path, context, dialect), partition_rows):
         partitions.append(ids)
         rows, highest_item = rows + ids.shape[1], max(highest_item, int(ids[1].max()))
     return Candidates(partitions, rows, highest_item)
@@ -113,12 +127,15 @@ def _implied_ids(columns: list[Array]) -> pa.Array:
 
 
 def read_course(
-    paths: dict[str, Path], context: Context, highest_candidate_item: int = -1
+    paths: dict[str, Path],
+    context: Context,
+    dialect: Dialect = Dialect(),
+    highest_candidate_item: int = -1,
 ) -> Sources:
     """All but the candidates, which add nothing to the graph."""
 
     def read(name: str) -> Array:
-        return _side_by_side(list(read_pairs(name, paths[name], context)))
+        return _side_by_side(list(read_pairs(name, paths[name], context, dialect)))
 
     train, links = read(TRAIN), {}
     named = {"user": [train[0]], "item": [train[1]]}

@@ -1,5 +1,6 @@
 """Read any edge list. Node ids are text, and come back exactly as given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pyarrow as pa
 
 from rapidsrec.data.ids import TEXT, Vocabulary, distinct_ids, joined
 from rapidsrec.errors import InputError
-from rapidsrec.io.header import SOURCE, TARGET, WEIGHT
-from rapidsrec.io.tables import open_table, read_columns
+from rapidsrec.io.columns import SOURCE, TARGET, WEIGHT, Column
+from rapidsrec.io.layout import Dialect
+from rapidsrec.io.sources import read_rows_of_ids
 from rapidsrec.ops.csr import Csr
 from rapidsrec.runtime.context import Context
 
@@ -26,22 +28,22 @@ def read_edges(
     *,
     directed: bool = False,
     weighted: bool = False,
-    header: bool | None = None,
+    dialect: Dialect = Dialect(),
+    chosen: Sequence[str | int | None] = (None, None, None),
 ) -> EdgeList:
-    """Rows of `source target`, or `source target weight`. Repeats count once, or add their weights.
+    """Rows of a source, a target and perhaps a weight. Repeats count once, or add their weights.
 
-    Self-loops and edges of weight zero declare their nodes, and are never walked.
+    Self-loops and edges of weight zero declare their nodes, and are never walked. `chosen` are the
+    three columns, where the user named them.
     """
-    table = open_table(path, "edges", context.engine.tables, header)
-    wanted = (SOURCE, TARGET, WEIGHT)[: 2 + weighted]
-    hint = "" if weighted else ". A third column of weights needs --weighted"
-    batches = list(read_columns(table, wanted, context.log, extra=False, hint=hint))
-    ids = joined([each.ids(at, "node id") for at in (0, 1) for each in batches])
+    wanted = list(map(Column.at, (SOURCE, TARGET, WEIGHT), chosen))[: 2 + weighted]
+    fields = read_rows_of_ids(path, "edges", wanted, dialect, context)
+    ids = joined([fields.ids(at, "node id") for at in (0, 1)])
     xp, vocabulary = context.backend.xp, Vocabulary(distinct_ids(ids).cast(TEXT).sort())
     ends = vocabulary.device_nodes(ids, context.backend).reshape(2, -1)
     weights = xp.ones(ends.shape[1])
     if weighted:
-        given = np.concatenate([fields.amounts(2, "weight") for fields in batches])
+        given = fields.amounts(2, "weight")
         weights = xp.asarray(given / (given.max() or 1.0))
     kept = (ends[0] != ends[1]) & (weights.astype(np.float32) > 0)
     if not kept.any():

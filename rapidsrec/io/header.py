@@ -1,41 +1,17 @@
-"""Which rows of a table are titles and a header, and which of its columns are the wanted ones."""
+"""Which rows of a text table are titles and a header."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
 
-from rapidsrec.errors import InputError, SettingError, check_known
+from rapidsrec.io.columns import ITEM, SOURCE, TARGET, USER, Column, Sample, stem
 
 MAX_TITLE_ROWS = 20
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 COMMENT = re.compile(r"[#%]+(\s|$)")  # unlike the id #tag, or a spreadsheet's #N/A
 
-Sample = list[list[str]]  # the first rows of a file
-
-
-@dataclass(frozen=True)
-class Column:
-    names: tuple[str, ...]  # what errors call it, then other names that a header may give it
-    chosen: str | int | None = None  # the name, or the position from 1, that the user gave
-
-    def at(self, chosen: str | int | None) -> "Column":
-        return replace(self, chosen=chosen)
-
-
-USER = Column(("user", "author", "customer", "reader", "member", "uid"))
-ITEM = Column(("item", "paper", "product", "movie", "book", "article", "track", "iid"))
-SOURCE = Column(("source", "citing", "src", "from"))
-TARGET = Column(("target", "cited", "dst", "to"))
-WEIGHT = Column(("weight",))
-TIME = Column(("time",))
 _KNOWN = {name for column in (USER, ITEM, SOURCE, TARGET) for name in column.names}
-_KNOWN |= {f"{name}{end}" for name in ("node", "id", *_KNOWN) for end in "12"} | {"coauthor"}
-
-
-def _stem(name: str) -> str:
-    """`Author ID`, `author_id` and `Authors` all give `author`."""
-    return re.sub(r"(?<=.)[ _-]?(ids?|s)$", "", name.casefold())
+_KNOWN |= {f"{name}{end}" for name in ("node", "id", *_KNOWN) for end in "12"}
+_KNOWN |= {"coauthor", "timestamp", "rating"}
 
 
 def rows_above_numbers(sample: Sample) -> int:
@@ -56,14 +32,14 @@ def rows_above_numbers(sample: Sample) -> int:
 
 def _is_header(row: list[str], below: Sample, given: set[str]) -> bool:
     """It has column names that we know, or no digits above columns that all have them."""
-    stems = set(map(_stem, row))
+    stems = set(map(stem, row))
     if given & {field.casefold() for field in row} or len(stems & _KNOWN) >= min(len(row), 2):
         return True
     if len(row) == 1:
         return stems == {"id"}
     if not below or {field for other in below for field in other[:2]} & {*row[:2]} - {""}:
         return False
-    if _stem(row[0]) in ("id", *ITEM.names):  # feature columns may be named by numbers
+    if stem(row[0]) in ("id", *ITEM.names):  # feature columns may be named by numbers
         return True
 
     def counts_below(at: int, pattern: str) -> bool:
@@ -107,7 +83,7 @@ def rows_above_ids(sample: Sample, header: bool | None, wanted: Sequence[Column]
     widths = [len(row) for row in sample[comments:]]
     first = comments + widths.index(max(widths[::-1], key=widths.count))
     for at in range(comments, min(first + 1, len(head))):
-        is_wide_enough = len(head[at]) >= len(sample[first])
+        is_wide_enough = len(column_names(head[at], sample[first:])) >= len(sample[first])
         if is_wide_enough and _is_header(head[at], sample[max(at + 1, first) :], given):
             fits = at == first or not _is_header(sample[first], sample[first + 1 :], given)
             if fits:
@@ -115,43 +91,9 @@ def rows_above_ids(sample: Sample, header: bool | None, wanted: Sequence[Column]
     return comments + bool(header)
 
 
-def _position(source: Path | str, header: Sequence[str], width: int, column: Column) -> int:
-    chosen = str(column.chosen)
-    for spell in (str, str.casefold):
-        if (spelled := [spell(name) for name in header]).count(spell(chosen)) == 1:
-            return spelled.index(spell(chosen))
-    if chosen.isdigit() and 1 <= int(chosen) <= width:
-        return int(chosen) - 1
-    try:
-        check_known(f"{column.names[0]} column", [chosen] if header else [], header)
-    except SettingError as error:
-        raise InputError(source, str(error)) from None
-    raise InputError(source, f"no single column is {chosen!r}; give a position from 1 to {width}")
-
-
-def find_columns(
-    source: Path | str, header: Sequence[str], width: int, wanted: Sequence[Column]
-) -> tuple[list[int], bool]:
-    """Each wanted column's position, and whether names settled them all. The rest go in order."""
-    found = {
-        index: _position(source, header, width, column)
-        for index, column in enumerate(wanted)
-        if column.chosen is not None
-    }
-    if len(set(found.values())) < len(found):
-        raise InputError(source, "one column is chosen for two purposes")
-    stems, guessed = list(map(_stem, header)), []
-    for index, column in enumerate(wanted):
-        named = [at for at, s in enumerate(stems) if s in column.names and at not in found.values()]
-        first_choice = [at for at in named if stems[at] == column.names[0]]
-        if index not in found and len(first_choice or named) == 1:
-            found[index] = (first_choice or named)[0]
-            guessed.append(found[index])
-    unnamed = {at for at, name in enumerate(header) if re.fullmatch(r"|Unnamed: 0", name)}
-    in_order = [at for at in range(width + len(wanted)) if at not in unnamed]
-    missing = [index for index in range(len(wanted)) if index not in found]
-    if missing and any(at not in in_order[: len(wanted)] for at in guessed):
-        name = wanted[missing[0]].names[0]
-        raise InputError(source, f"cannot tell which of {', '.join(header)} is the {name} column")
-    free = (at for at in in_order if at not in found.values())
-    return [found[i] if i in found else next(free) for i in range(len(wanted))], not missing
+def column_names(row: list[str], below: Sample) -> tuple[str, ...]:
+    """From the last row above the data. R gives no name to its column of row names."""
+    names = row[1:] if COMMENT.fullmatch(row[0]) else row
+    is_short = {len(each) for each in below} == {len(names) + 1} and len(names) > 1
+    has_row_names = is_short and len({each[0] for each in below}) == len(below) >= 10
+    return ("", *names) if has_row_names and set(map(stem, names)) & _KNOWN else tuple(names)

@@ -1,5 +1,6 @@
 """Item features: a matrix whose row i is item i's, or a table keyed by id."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,14 @@ import pyarrow.compute as pc
 from rapidsrec.data.entities import Attribute, AttributeTable
 from rapidsrec.data.ids import Integers, joined
 from rapidsrec.errors import InputError, shorten
+from rapidsrec.io.columns import ITEM, UNNAMED, Column, named_columns, stem
 from rapidsrec.io.fields import Fields
-from rapidsrec.io.header import ITEM, Column, find_columns
-from rapidsrec.io.matrices import MAX_CONTENT_BYTES, checked_matrix, read_content
-from rapidsrec.io.tables import open_table
+from rapidsrec.io.layout import Dialect
+from rapidsrec.io.matrices import MATRIX_SUFFIXES, MAX_CONTENT_BYTES, checked_matrix, read_content
+from rapidsrec.io.tables import has_suffix, open_table
 from rapidsrec.runtime.context import Context
 
-MATRIX_SUFFIXES = {".npy", ".pt", ".pth", ".pkl", ".pickle"}
-_KEY = Column((*ITEM.names, "id", "__index_level_0__"))
+_KEY = Column((*ITEM.names, "id"))
 
 
 def from_matrix(label: str, values: Any) -> AttributeTable:
@@ -40,34 +41,34 @@ def _values(fields: Fields, at: int, name: str) -> np.ndarray:
     return flat.numbers(0, name).reshape(len(fields), -1).astype(np.float32)
 
 
-def read_item_features(source: Any, header: bool | None, context: Context) -> AttributeTable:
+def read_item_features(source: Any, dialect: Dialect, context: Context) -> AttributeTable:
     label = "item_features"
     if isinstance(source, str | Path):
         path = Path(source)
-        if MATRIX_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]}:
+        if has_suffix(path, MATRIX_SUFFIXES):
             return AttributeTable.of_matrix(path, read_content(path))
     elif hasattr(source, "reset_index"):
         keyed_by_index = source.index.name is not None or "Range" not in type(source.index).__name__
-        has_key = any(
-            str(name).casefold().removesuffix("_id") in _KEY.names for name in source.columns
-        )
+        has_key = any(stem(str(name)) in _KEY.names for name in source.columns)
         source = source.reset_index() if keyed_by_index and not has_key else source
     elif not (isinstance(source, dict) or hasattr(source, "columns")):
         return from_matrix(label, source)
-    table = open_table(source, label, context.engine.tables, header, limit=MAX_CONTENT_BYTES)
+    table = open_table(source, label, context.engine.tables, dialect, limit=MAX_CONTENT_BYTES)
     width = max(table.width, len(table.header) if table.width else 0)
     if width < 2:
         raise InputError(table.source, "expected rows of an item id and one or more numbers")
-    (key,), named = find_columns(table.source, table.header, width, [_KEY])
-    key = key if named else 0
-    unnamed = {at for at, name in enumerate(table.header) if not name}
+    key = named_columns(table, [_KEY]).get(0, min(table.indices, default=0))
+    unnamed = {at for at, name in enumerate(table.header) if UNNAMED.fullmatch(name)}
+    unnamed |= set(table.indices)
     positions = [key, *(at for at in range(width) if at != key and at not in unnamed)]
-    names = (
-        table.header if len(table.header) == width else [f"column {n + 1}" for n in range(width)]
-    )
+    is_named = len(table.header) == width
+    names = table.header if is_named else [f"column {n + 1}" for n in range(width)]
+    if len(positions) < 2:
+        raise InputError(table.source, "expected rows of an item id and one or more numbers")
     context.log(f"{table.source}: {table.assumptions()}; item is {shorten(names[key])}")
     keys, rows, lines = [], [], []
     for fields in table.batches(positions, names, exact=True):
+        fields = replace(fields.without(fields.lacks_id(0), "no item id"), decimal=dialect.decimal)
         keys.append(fields.host_ids(0, "item id"))
         with np.errstate(over="ignore"):
             columns = [_values(fields, at, names[positions[at]]) for at in range(1, len(positions))]
@@ -87,4 +88,4 @@ def read_item_features(source: Any, header: bool | None, context: Context) -> At
     for at, values in zip(positions[1:], parts, strict=True):
         name = f"{names[at]} ({at + 1})" if names[at] in attributes else names[at]
         attributes[name] = Attribute("number" if values.shape[1] == 1 else "vector", values)
-    return AttributeTable(table.source, attributes, ids)
+    return AttributeTable(table.source, attributes, ids, is_named)

@@ -19,6 +19,7 @@ from rapidsrec.io.text import check_file, read_bytes
 from rapidsrec.ops.memory import free_host_bytes, require
 from rapidsrec.runtime.settings import MAX_DIM
 
+MATRIX_SUFFIXES = {".npy", ".pt", ".pth", ".pkl", ".pickle"}
 MAX_CONTENT_BYTES = 32 << 30
 MAX_CONTENT_COLUMNS = 8 * MAX_DIM
 COPIES = 3  # of the matrix, while it is read

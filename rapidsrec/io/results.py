@@ -9,18 +9,23 @@ import pyarrow.compute as pc
 
 from rapidsrec.engines.tables import ArrowTables, Batch
 from rapidsrec.errors import InputError, shorten
-from rapidsrec.io.fields import is_text
+from rapidsrec.io.fields import is_text, matches
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.files import replacing
 
-# Text that a spreadsheet would run: a formula, or a sign before a call or a link to a program.
-FORMULA = r"^\s*(=.|[-+@].*(\w\s*\(|\|.*!))"
+# A spreadsheet runs text that starts with one of these signs, in either width...
+FORMULA = "^\\s*[-+=@\uff0d\uff0b\uff1d\uff20]\\s*\\S"
+# ...but for a number, and a handle such as @ann that cannot be a cell such as @A1.
+HARMLESS = r"^([-+]\d+(\.\d+)?|@([A-Za-z_]+|[A-Za-z_]{4}\w*))$"
 RESULT_SUFFIXES = (".csv", ".parquet")
 
 
 def _refuse_formulas(out: Path, batch: Batch) -> None:
     for ids in (batch["user"], batch["item"]):
-        if is_text(ids) and len(live := ids.filter(pc.match_substring_regex(ids, FORMULA))):
+        if not is_text(ids):
+            continue
+        signed = ids.filter(matches(ids, FORMULA))
+        if len(live := signed.filter(~matches(signed, HARMLESS))):
             cause = f"a spreadsheet would run the id {shorten(live[0].as_py())} as a formula"
             raise InputError(out, f"{cause}. Write a .parquet file, or pass --verbatim")
 

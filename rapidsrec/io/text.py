@@ -1,6 +1,7 @@
 """Delimited text as people save it, in chunks of rows that remember their line numbers."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -12,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +28,8 @@ CHUNK_CHARACTERS = 1 << 24  # also the longest row
 HEAD_CHARACTERS = 1 << 18
 SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
+_DOUBLE_COLONS = re.compile(r"[\w-]+::[\w-]+(::|$)|\d+::.*::")  # as MovieLens has them
+_MEND = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
 
 
 def _only_member(path: Path) -> Any:
@@ -64,6 +68,8 @@ def _opened(path: Path, limit: float) -> Iterator[Any]:
     try:
         with DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path) as file:
             yield file
+    except UnicodeError as error:
+        raise InputError(path, f"the text cannot be decoded: {error}. {_MEND}") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(path, f"the file cannot be read: {error}") from None
 
@@ -85,11 +91,11 @@ class Chunk(NamedTuple):
     first_line: int
 
 
-def read_chunks(path: Path, limit: float = MAX_FILE_BYTES) -> Iterator[Chunk]:
+def read_chunks(path: Path, limit: float, encoding: str) -> Iterator[Chunk]:
     """The first chunk is short: the separator and the header are told from it."""
     line, total, size = 1, 0, HEAD_CHARACTERS
     with _opened(path, limit) as binary:
-        file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape")
+        file = io.TextIOWrapper(binary, encoding, "surrogateescape")
         while text := file.read(size):
             rest, room, open_quote = [text], CHUNK_CHARACTERS, text.count('"') % 2
             while room > 0 and (open_quote or not rest[-1].endswith("\n")) and rest[-1]:
@@ -100,10 +106,11 @@ def read_chunks(path: Path, limit: float = MAX_FILE_BYTES) -> Iterator[Chunk]:
                 cause = f"the row is over the limit of {CHUNK_CHARACTERS:,} characters"
                 raise InputError(path, cause, line + text.count("\n"))
             try:
-                encoded = (text.removesuffix("\n") + "\n").encode()
-            except UnicodeEncodeError as error:
+                encoded = (text.removesuffix("\n") + "\n").replace("\0", "\ud800").encode()
+            except UnicodeEncodeError as error:  # a byte that was not text, or a null
                 line += text.count("\n", 0, error.start)
-                raise InputError(path, "this is not UTF-8 text; save it as UTF-8", line) from None
+                raise InputError(path, f"this is not {encoding} text. {_MEND}", line) from None
+            encoded = encoded if text.isascii() else encoded.replace(codecs.BOM_UTF8, b"")
             _check_size(path, total := total + len(text), limit)
             yield Chunk(encoded, line)
             line, size = line + encoded.count(b"\n"), CHUNK_CHARACTERS
@@ -120,10 +127,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """Without the empty cells that end a spreadsheet's rows."""
+        starts, sizes = self.fields.offsets.to_numpy(), pc.binary_length(self.fields.values)
+        filled = np.append(0, np.flatnonzero(sizes.to_numpy()) + 1)
+        return np.maximum(filled[np.searchsorted(filled, starts[1:], "right") - 1] - starts[:-1], 0)
+
 
 def _separator(sample: list[str]) -> str:
     """Of those that most rows hold: a tab, or else the steadiest, or else the most frequent."""
     lines = re.sub(r'"[^"]*"', '""', "\n".join(sample)).split("\n")
+    if 2 * sum(bool(_DOUBLE_COLONS.match(line)) for line in lines) > len(lines):
+        return "::"
 
     def common(rows: list[str]) -> list[str]:
         return [mark for mark in SEPARATORS if 2 * sum(mark in row for row in rows) > len(rows)]
@@ -132,13 +148,13 @@ def _separator(sample: list[str]) -> str:
         ((count, rows),) = Counter(line.count(mark) for line in lines).most_common(1)
         return mark == "\t", rows, count
 
-    trimmed = [line.rstrip(SEPARATORS) for line in lines]
+    trimmed = [line.rstrip(SEPARATORS + " ") for line in lines]
     one_column = not common(trimmed) and not any(" " in line for line in trimmed)
     return max(common(lines if one_column else trimmed), key=merit, default=" ")
 
 
 def _split_quoted(
-    path: Path, lines: list[str], numbers: np.ndarray, separator: str
+    path: Path | str, lines: list[str], numbers: np.ndarray, separator: str
 ) -> tuple[pa.Array, np.ndarray]:
     """A quoted field may span lines. Quotes that enclose only part of a field belong to it."""
     ended = (line + "\n" for line in lines)
@@ -157,16 +173,17 @@ def _split_quoted(
     return pa.array(rows, pa.list_(pa.large_string())), numbers[starts]
 
 
-def split_rows(path: Path, chunk: Chunk, separator: str | None = None) -> Rows:
-    """Split on the separator: by default tabs, semicolons, bars, commas or spaces, as it uses."""
+def split_rows(path: Path | str, chunk: Chunk, separator: str | None = None) -> Rows:
+    """Split on the separator: by default, the one that the chunk seems to use."""
     lines = pc.split_pattern(pa.array([chunk.text], pa.large_string()), "\n").values
-    # Trailing separators are a spreadsheet's empty cells. Leading ones shift the columns, so stay.
-    lines = pc.utf8_ltrim(pc.utf8_rtrim(lines, "\t \xa0\x1a"), " \xa0")
-    filled = pc.binary_length(pc.utf8_rtrim(lines, SEPARATORS + " ")).to_numpy()
+    lines = pc.utf8_trim(lines, " \xa0\x1a")
+    if b" {" in chunk.text:  # NetworkX ends each edge with a dict
+        lines = pc.replace_substring_regex(lines, r"^(\S+ \S+) \{('.*)?\}$", r"\1")
+    filled = pc.binary_length(pc.utf8_rtrim(lines, SEPARATORS + " \xa0")).to_numpy()
     lines, numbers = lines.filter(filled > 0), np.flatnonzero(filled) + chunk.first_line
     separator = separator or _separator(lines[-_SAMPLE_ROWS:].to_pylist())
-    lines = pc.utf8_rtrim(lines, SEPARATORS + " " if separator == " " else separator + " ")
-    if b'"' in chunk.text:
+    lines = pc.utf8_rtrim(lines, SEPARATORS + " ") if separator == " " else lines
+    if b'"' in chunk.text and len(separator) == 1:
         lines = pc.replace_substring(lines, "\t", " ") if separator == " " else lines
         fields, numbers = _split_quoted(path, lines.to_pylist(), numbers, separator)
     elif separator == " ":

@@ -28,6 +28,7 @@ class FittedModel(Rebuildable):
     scorer: Stacker
     ranker: Stacker  # the scorer again, if none was trained
     metrics: dict[str, Any]
+    feature_names: list[str] | None = None  # of the items' attributes, if the user named them
 
     @cached_property
     def features(self) -> Features:
@@ -51,8 +52,9 @@ class FittedModel(Rebuildable):
 def fit_model(
     dataset: Dataset, recipe: Recipe, context: Context, *, with_ranker: bool = True
 ) -> tuple[FittedModel, Validation]:
+    names = list(dataset.items.attributes) if dataset.items.has_named_attributes else None
     dataset, topics = reduce_content(dataset, recipe.content, context)
-    stackers = train_stackers(dataset.graph, recipe, context, with_ranker=with_ranker)
+    stackers = train_stackers(dataset, recipe, context, with_ranker=with_ranker)
     trained, validation = stackers.first_stage.trained(), stackers.validation
     metrics = {
         "data": dataset.sizes(),
@@ -60,4 +62,4 @@ def fit_model(
         "ranking": stackers.ranking_metrics,
     }
     scorer, ranker = stackers.scorer, stackers.ranker
-    return FittedModel(recipe, dataset, topics, trained, scorer, ranker, metrics), validation
+    return FittedModel(recipe, dataset, topics, trained, scorer, ranker, metrics, names), validation

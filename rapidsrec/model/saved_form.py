@@ -52,6 +52,8 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
         "version": VERSION,
         "written_by": __version__,
         "id_types": {name: str(each.ids.type) for name, each in entities.items()},
+        "mixed_ids": [name for name, each in entities.items() if each.vocabulary.is_mixed],
+        "feature_names": fitted.feature_names,
         "relations": [
             {"name": name, "entity": relation.entity, "directed": relation.directed}
             for name, relation in dataset.relations.items()
@@ -92,7 +94,7 @@ def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
     entities, relations = {}, {}
     for name, kind in manifest["id_types"].items():
         ids = pa.array(json.loads(arrays[f"{name}.json"]), pa.type_for_alias(kind))
-        entities[name] = Entity(Vocabulary(ids))
+        entities[name] = Entity(Vocabulary(ids, name in manifest.get("mixed_ids", ())))
         for nodes in (arrays[key] for key in (f"events/{name}", f"probes/{name}") if key in arrays):
             _check_nodes(nodes, entities[name])
     for number, about in enumerate(manifest["relations"]):
@@ -120,7 +122,8 @@ def from_saved_form(
     }
     topics = under("topics", arrays) if manifest["uses_topics"] else None
     scorer, ranker = (Stacker(under(name, arrays)) for name in ("scorer", "ranker"))
-    fitted = FittedModel(recipe, dataset, topics, trained, scorer, ranker, manifest["metrics"])
+    about = manifest["metrics"], manifest.get("feature_names")
+    fitted = FittedModel(recipe, dataset, topics, trained, scorer, ranker, *about)
     if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
         mend = (
             f"Use rapidsrec {manifest['written_by']} and the libraries that saved it, or fit again"

@@ -51,9 +51,22 @@ def score_pairs(features: Features, stacker: Stacker, pairs: Pairs, context: Con
     return xp.concatenate([xp.empty(0, dtype=np.float32), *(wait()["scores"] for wait in pending)])
 
 
-def score_rows(fitted: FittedModel, users: Array, items: Array, context: Context) -> Array:
-    """Rows of nodes, in any order and with repeats. A known edge scores 1."""
-    features, stacker, comparable = fitted.features, fitted.scorer, not fitted.recipe.is_pairwise
+def score_rows(
+    fitted: FittedModel,
+    users: Array,
+    items: Array,
+    context: Context,
+    stacker: Stacker | None = None,
+) -> Array:
+    """Rows of nodes, in any order and with repeats. A known edge scores 1.
+
+    `stacker` takes the place of the scorer.
+    """
+    features, stacker, comparable = (
+        fitted.features,
+        stacker or fitted.scorer,
+        not fitted.recipe.is_pairwise,
+    )
     graph, xp = features.graph, context.backend.xp
     with context.stage("distinct pairs", len(users), "rows"):
         keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, graph.item_count))

@@ -1,5 +1,7 @@
 """A model's folder: `model.json`, and the file of arrays that it names."""
 
+import hashlib
+import io
 import json
 from pathlib import Path
 
@@ -11,10 +13,11 @@ from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.migrations import Manifest
 from rapidsrec.model.saved_form import FORMAT, check_version, from_saved_form, to_saved_form
 from rapidsrec.runtime.bundle import DamagedError, read_bundle, write_bundle
-from rapidsrec.runtime.files import file_digest, replacing
+from rapidsrec.runtime.files import check_replaceable, file_digest, replacing
 
 MANIFEST = "model.json"
 _ARRAYS = "arrays-{}.npz"
+_ALL_ARRAYS = _ARRAYS.format("[0-9a-f]" * 32)
 
 
 def _checksum(manifest: Manifest) -> str:
@@ -23,24 +26,33 @@ def _checksum(manifest: Manifest) -> str:
 
 
 def check_destination(folder: Path) -> None:
-    if (folder / MANIFEST).exists() and FORMAT.encode() not in (folder / MANIFEST).read_bytes():
-        raise InputError(
-            folder / MANIFEST, "this is not a rapidsrec model's, and would be replaced"
-        )
+    """Beside our arrays, a manifest that cannot be read is ours too, and may be replaced."""
+    path = folder / MANIFEST
+    if not (any(folder.glob(_ALL_ARRAYS)) and _is_garbled(path)):
+        check_replaceable(path, FORMAT, "a rapidsrec model's")
+
+
+def _is_garbled(path: Path) -> bool:
+    try:
+        json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return True
+    return False
 
 
 def write_model(fitted: FittedModel, folder: Path, engine: Engine) -> None:
     """Into a folder that we own. The manifest goes last, which makes the change atomic."""
     check_destination(folder)
     manifest, bundle = to_saved_form(fitted, engine)
-    with replacing(staged := folder / _ARRAYS.format("new")) as (draft,):
+    earlier = next(folder.glob(_ALL_ARRAYS), None)
+    with replacing(staged := folder / _ARRAYS.format("new"), like=earlier) as (draft,):
         write_bundle(draft, bundle)
         digest = file_digest(draft)
     arrays = staged.replace(folder / _ARRAYS.format(digest))
     manifest["arrays"] = digest
     with replacing(folder / MANIFEST) as (draft,):
         draft.write_text(json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=2) + "\n")
-    for stale in set(folder.glob(_ARRAYS.format("[0-9a-f]" * len(digest)))) - {arrays}:
+    for stale in set(folder.glob(_ALL_ARRAYS)) - {arrays}:
         stale.unlink()
 
 
@@ -59,13 +71,26 @@ def _read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def _open_arrays(folder: Path) -> tuple[Manifest, io.BufferedReader]:
+    """A save may replace both files at any moment. Once open, the arrays stay readable."""
+    manifest = _read_manifest(folder)
+    while True:
+        path = folder / _ARRAYS.format(manifest["arrays"])
+        try:
+            return manifest, path.open("rb")
+        except FileNotFoundError:
+            if manifest == (manifest := _read_manifest(folder)) and not path.exists():
+                raise DamagedError(f"{path.name} is missing") from None
+
+
 def read_model(folder: Path, engine: Engine) -> FittedModel:
     try:
-        manifest = _read_manifest(folder)
-        path = folder / _ARRAYS.format(manifest["arrays"])
-        if not path.is_file() or file_digest(path) != manifest["arrays"]:
-            raise DamagedError(f"{path.name} is missing, or does not match its checksum")
-        return from_saved_form(manifest, read_bundle(path, engine.backend), engine, folder)
+        manifest, file = _open_arrays(folder)
+        with file:
+            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != manifest["arrays"]:
+                raise DamagedError(f"{Path(file.name).name} does not match its checksum")
+            arrays = read_bundle(file, engine.backend)
+        return from_saved_form(manifest, arrays, engine, folder)
     except (DamagedError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             folder, f"the model is damaged ({error}); restore it, or fit again"

@@ -9,6 +9,8 @@ from rapidsrec.errors import RapidsrecError
 from rapidsrec.ops.backend import Backend
 
 GIB = 1 << 30
+# What loading the compiled kernels adds to a process.
+COMPILED_CODE = 80 << 20
 # The part of free memory that one working block may take.
 BLOCK_SHARE = 4
 # Taken without a look at what is free.
@@ -68,3 +70,7 @@ def require(needs: dict[str, int], free: int, place: str) -> None:
             f"the job needs about {total / GIB:.2f} GiB more {place} memory, and "
             f"{free / GIB:.2f} GiB is free. Of that, {parts}"
         )
+
+
+def require_on(backend: Backend, needs: dict[str, int]) -> None:
+    require(needs, free_bytes(backend), "GPU" if backend.on_gpu else "host")

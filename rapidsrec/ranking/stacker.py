@@ -154,6 +154,13 @@ def _grow(
     return Stacker(nested(trees=models) | {"typical": typical, "about": as_json(about)})
 
 
+def fit_weighted(
+    columns: list[str], training: Labelled, settings: TreeSettings, context: Context
+) -> Stacker:
+    """All of `settings.trees`, with no calibration."""
+    return _grow(columns, [lambda: (training, None)], settings, context, "adaptation fit")
+
+
 def assign_folds(labels: Array, folds: int, seed: int) -> Array:
     """A random fold for each row, with both classes spread evenly."""
     backend = backend_of(labels)

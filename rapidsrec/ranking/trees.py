@@ -19,6 +19,7 @@ class Labelled(NamedTuple):
     rows: Array
     labels: Array
     groups: Array  # sorted; a ranking objective compares the rows of one group
+    weights: Array | None = None
 
     @property
     def odds(self) -> float:
@@ -127,7 +128,7 @@ class XGBoostTrees:
             groups = {"qid": part.groups} if ranking else {}
             labels = part.labels.astype(np.float32)
             return xgboost.QuantileDMatrix(
-                part.rows, labels, ref=ref, max_bin=settings.max_bin, **groups
+                part.rows, labels, weight=part.weights, ref=ref, max_bin=settings.max_bin, **groups
             )
 
         data, every = matrix(training), min(TREES_PER_EVALUATION[device], settings.patience)
@@ -189,8 +190,9 @@ class LightGBMTrees:
 
         def dataset(part: Labelled, reference: Any = None) -> Any:
             sizes = np.diff(to_host(runs(part.groups)[1])) if ranking else None
+            weights = None if part.weights is None else to_host(part.weights)
             return lightgbm.Dataset(
-                to_host(part.rows), to_host(part.labels), reference, group=sizes
+                to_host(part.rows), to_host(part.labels), reference, weights, sizes
             )
 
         data, log = dataset(training), dict[str, Any]()

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,18 @@ from rapidsrec.recipes.tables import DecisionSettings, RankingSettings, Validati
 from rapidsrec.runtime.settings import Settings
 
 Tables = dict[str, Any]
+
+# The rules that read each setting of a decision. Without a rule, the setting chooses the first.
+_RULES_OF = {"threshold": ("threshold",), "share": ("share", "quota"), "degree_groups": ("degree",)}
+_UNUSED_BY_SPLIT = {
+    "pair": ("stacker.folds",),
+    "row": (
+        "validation.positives",
+        "validation.negatives",
+        "stacker.patience",
+        "stacker.network_steps",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,8 @@ class Recipe:
         if not isinstance(families, dict) or not families:
             raise SettingError("a recipe needs at least one [features.NAME] table")
         del kinds["features"]
+        if isinstance(decision := tables.get("decision"), dict) and "rule" not in decision:
+            tables = tables | {"decision": _with_rule(decision, list(decision), False)}
         features = {
             key: _settings(family(key).Config, f"features.{key}", table)
             for key, table in families.items()
@@ -71,10 +85,43 @@ class Recipe:
                 defaults = family(path[0]).Config().model_dump(mode="json")
                 tables[top].setdefault(path[0], defaults)
             _assign(tables, [top, *path], value)
-        return Recipe.from_tables(self.name, tables)
+        given = [key.removeprefix("decision.") for key in changes if key.startswith("decision.")]
+        if given:
+            tables["decision"] = _with_rule(tables["decision"], given, "rule" in given)
+        recipe = Recipe.from_tables(self.name, tables)
+        split = recipe.validation.split
+        refuse_changes(changes, _UNUSED_BY_SPLIT[split], f"the recipe splits by {split}")
+        return recipe
 
     def as_toml(self) -> str:
         return tomli_w.dumps(self.tables())
+
+
+def _with_rule(decision: Tables, given: list[str], is_rule_given: bool) -> Tables:
+    """With the rule that reads the `given` settings."""
+    needed = {name: _RULES_OF[name] for name in given if name in _RULES_OF}
+    for rules in needed.values():
+        if not is_rule_given and decision.get("rule") not in rules:
+            decision = decision | {"rule": rules[0]}
+    for name, rules in needed.items():
+        if decision["rule"] not in rules:
+            raise SettingError(f"decision.{name} has no effect under the rule {decision['rule']!r}")
+    return decision
+
+
+def refuse_changes(changes: Iterable[str] | None, unused: tuple[str, ...], cause: str) -> None:
+    """`unused` are settings, or whole tables."""
+    for key in changes or ():
+        if key in unused or key.partition(".")[0] in unused:
+            raise SettingError(f"the setting {key} has no effect: {cause}")
+
+
+def merged_changes(settings: Mapping[str, object] | None, options: Tables) -> Tables:
+    """A command's settings, and the changes that its other options stand for."""
+    for key, value in (settings or {}).items():
+        if key in options and options[key] != value:
+            raise SettingError(f"{key} is given twice: as {value!r}, and as {options[key]!r}")
+    return {**(settings or {}), **options}
 
 
 def _assign(holder: Any, path: list[str], value: object) -> None:
@@ -127,7 +174,7 @@ def load_recipe(
     except (SettingError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(path, str(error)) from None
     return recipe.changed(
-        {**(changes or {}), **({} if seed is None else {"validation.seed": seed})}
+        merged_changes(changes, {} if seed is None else {"validation.seed": seed})
     )
 
 
@@ -136,6 +183,7 @@ def load_model_recipe(
 ) -> Recipe:
     """As `load_recipe`, for a model that will score pairs one at a time."""
     recipe = load_recipe(name, changes, seed)
+    refuse_changes(changes, ("decision",), "only `run` cuts scores into a submission")
     if not recipe.is_pairwise:
         raise SettingError(
             f"the recipe {recipe.name} ranks each pair among all candidates at once, so it serves "

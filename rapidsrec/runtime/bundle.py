@@ -3,7 +3,7 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def write_bundle(path: Path, bundle: Bundle) -> None:
                 np.lib.format.write_array(member, to_host(value), allow_pickle=False)
 
 
-def read_bundle(path: Path, backend: Backend) -> Bundle:
+def read_bundle(path: Path | BinaryIO, backend: Backend) -> Bundle:
     """Every member is checked against its CRC."""
     members: Bundle = {}
     try:

@@ -6,7 +6,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -67,17 +67,42 @@ def prepare_file(out: Path, suffixes: Iterable[str], *inputs: object) -> None:
     prepare_folder(out.parent)
 
 
+def check_replaceable(path: Path, mark: str, ours: str) -> None:
+    """Refuse to replace a file that holds something, unless `mark` shows that we wrote it."""
+    if path.is_file():
+        with path.open("rb") as file:
+            top = file.read(1 << 16)
+        if top.strip() and mark.encode() not in top:
+            raise InputError(path, f"this is not {ours}, and would be replaced. Move it away")
+
+
+def _take_permissions(draft: Path, old: Path) -> None:
+    status = old.stat()
+    with suppress(PermissionError):
+        os.chown(draft, -1, status.st_gid)
+    has_same_group = draft.stat().st_gid == status.st_gid
+    draft.chmod(status.st_mode & (0o777 if has_same_group else 0o707))
+
+
 @contextmanager
-def replacing(*paths: Path) -> Iterator[list[Path]]:
-    """Yield a draft for each path. They replace the paths only once all are on disk."""
+def replacing(*paths: Path, like: Path | None = None) -> Iterator[list[Path]]:
+    """Yield a draft for each path. They replace the paths only once all are on disk.
+
+    Each keeps the permissions of the file that it replaces, or else takes those of `like`.
+    """
     drafts = [
         path.with_name(f".{os.getpid()}.{secrets.token_hex(4)}.rapidsrec-draft") for path in paths
     ]
+    olds = [path if path.is_file() else like for path in paths]
     try:
+        for draft, old in zip(drafts, olds, strict=True):
+            draft.touch(0o600 if old else 0o666)
         yield drafts
-        for draft in drafts:
+        for draft, old in zip(drafts, olds, strict=True):
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+            if old and old.exists():
+                _take_permissions(draft, old)
         for draft, path in zip(drafts, paths, strict=True):
             draft.replace(path)
     except OSError as error:

@@ -32,7 +32,15 @@ def showing_on_stderr() -> Iterator[None]:
 
 
 def log(message: str, *, quiet: bool = False) -> None:
-    level = logging.DEBUG if quiet else logging.INFO
+    _emit(logging.DEBUG if quiet else logging.INFO, message)
+
+
+def warn(message: str) -> None:
+    """For input that is left out. It is shown even in a quiet job."""
+    _emit(logging.WARNING, message)
+
+
+def _emit(level: int, message: str) -> None:
     if LOGGER.hasHandlers():
         LOGGER.log(level, message)
     elif LOGGER.isEnabledFor(level):

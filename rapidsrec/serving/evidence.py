@@ -38,7 +38,7 @@ def _strongest(
 ) -> dict[str, Any]:
     nodes, strengths = to_host(nodes), to_host(strengths).astype(float)
     order = np.argsort(-strengths, kind="stable")[: min(SHOWN, int((strengths > 0).sum()))]
-    found = {"count": int((strengths > 0).sum()), "ids": entity.ids.take(nodes[order]).to_pylist()}
+    found = {"count": int((strengths > 0).sum()), "ids": entity.ids_as_given(nodes[order])}
     return found | ({unit: strengths[order].round(3).tolist()} if unit else {})
 
 
@@ -86,7 +86,10 @@ def explanation(
     pair = Pairs(xp.full(1, user, np.int32), xp.full(1, item, np.int32))
     columns = fitted.features.matrix(pair, context)
     known = bool(dataset.graph.interactions.holds(pair.users, pair.items)[0])
-    ids = {"user": dataset.users.ids[user].as_py(), "item": dataset.items.ids[item].as_py()}
+    ids = {
+        "user": dataset.users.ids_as_given([user])[0],
+        "item": dataset.items.ids_as_given([item])[0],
+    }
     found = ids | {"known": known}
     if known:  # its own edge is in its columns, which no stacker was trained on
         found["score"] = 1.0

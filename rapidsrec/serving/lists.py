@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 
 from rapidsrec.data.entities import Entity
 from rapidsrec.data.ids import TEXT
+from rapidsrec.data.matching import MANY, check_matches
 from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.engines.tables import Batch
 from rapidsrec.errors import SettingError
-from rapidsrec.io.header import ITEM, USER
-from rapidsrec.io.sources import read_ids
+from rapidsrec.io.columns import ITEM, USER, Column
+from rapidsrec.io.id_lists import read_ids
+from rapidsrec.io.layout import Dialect
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import batch_size
@@ -23,6 +26,7 @@ from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.ranks import best_first
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.messages import warn
 from rapidsrec.runtime.tasks import start_task
 
 PAIRS_PER_BLOCK = 1 << 20
@@ -95,12 +99,28 @@ def recommendations(
             yield rows(start, wait())
 
 
-def _known_items(items: Entity, listed: Any, header: bool | None, context: Context) -> pa.Array:
-    ids = read_ids(listed, ITEM, header, context)
-    known = ids.filter(items.vocabulary.nodes(ids) < len(items))
-    if len(known) < len(ids):
-        context.log(f"the model has only {len(known):,} of {len(ids):,} listed items")
-    return known
+def _listed(
+    given: Any, label: str, column: Column, entity: Entity, dialect: Dialect, context: Context
+) -> tuple[pa.Array, str | None]:
+    """The distinct ids, and a message if some are unknown. A file must have some known ones."""
+    ids, is_file = (
+        pc.unique(read_ids(given, label, column, dialect, context)),
+        isinstance(given, str | Path),
+    )
+    source, kind = given if is_file else label, column.names[0]
+    unknown = check_matches(
+        source, kind, ids, entity.vocabulary, fewest=MANY if is_file else np.inf
+    )
+    return ids, f"{source}: {unknown:,} of {len(ids):,} {kind}s are unknown" if unknown else None
+
+
+def _known_items(
+    given: Any, label: str, items: Entity, dialect: Dialect, context: Context
+) -> pa.Array:
+    ids, message = _listed(given, label, ITEM, items, dialect, context)
+    if message:
+        warn(f"{message}, and are left out")
+    return ids.filter(items.vocabulary.nodes(ids) < len(items))
 
 
 def list_batches(
@@ -110,19 +130,22 @@ def list_batches(
     allowed: Any,
     excluded: Any,
     context: Context,
-    header: bool | None = None,
+    dialect: Dialect = Dialect(),
 ) -> Iterator[Batch]:
     """As `recommendations`, from lists or files of ids. None means all users, or no limit."""
     if not isinstance(k, int | np.integer) or k < 1:
         raise SettingError(f"k must be a whole number of at least 1, not {k!r}")
     ids, items, mask = fitted.dataset.users.ids, fitted.dataset.items, None
     if users is not None:
-        ids = pc.unique(read_ids(users, USER, header, context))
+        ids, message = _listed(users, "users", USER, fitted.dataset.users, dialect, context)
+        if message:
+            context.log(f"{message}, and get popular items")
     if allowed is not None or excluded is not None:
         mask = np.append(np.full(len(items), allowed is None), False)
-        for listed, value in ((allowed, True), (excluded, False)):
+        for label, listed in {"allow": allowed, "bar": excluded}.items():
             if listed is not None:
-                mask[items.vocabulary.nodes(_known_items(items, listed, header, context))] = value
+                known = _known_items(listed, label, items, dialect, context)
+                mask[items.vocabulary.nodes(known)] = label == "allow"
     return recommendations(fitted, ids, int(k), mask, context)
 
 
@@ -131,6 +154,6 @@ def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[Fi
     users, user = fitted.dataset.users, "new"
     while users.vocabulary.nodes(pa.array([user]))[0] < len(users):
         user += "_"
-    ids = _known_items(fitted.dataset.items, items, None, context)
+    ids = _known_items(items, "items", fitted.dataset.items, Dialect(), context)
     history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
     return extend_model(fitted, Sources(history), context), user

@@ -1,14 +1,17 @@
 """Scores for a table of pairs, which streams through in batches."""
 
+import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rapidsrec.data.ids import on_host
+from rapidsrec.data.matching import MANY
 from rapidsrec.engines.tables import Batch
-from rapidsrec.io.sources import Layout
+from rapidsrec.io.layout import Layout
 from rapidsrec.io.tables import open_table, read_columns
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import score_rows
@@ -23,14 +26,18 @@ def score_batches(
 ) -> Iterator[Batch]:
     """Rows of user, item, score and source, in the table's order."""
     dataset, wanted = fitted.dataset, layout.columns()
-    table = open_table(pairs, "pairs", context.engine.tables, layout.header, wanted, np.inf)
+    table = open_table(pairs, "pairs", context.engine.tables, layout, wanted, np.inf)
     batches = read_columns(table, wanted, context.log)
-    while True:
+    for number in itertools.count():
         with context.stage("read", 0, "rows", ends_early=True) as advance:
             if (fields := next(batches, None)) is None:
                 return
             advance(len(fields))
         ids = fields.ids(0, "user id"), fields.ids(1, "item id")
+        if not number:
+            dataset.check_pairs(
+                table.source, *ids, MANY if isinstance(table.source, Path) else np.inf
+            )
         users, items = dataset.nodes(*ids)
         scores = to_host(score_rows(fitted, users, items, context))
         unknown = to_host((users == len(dataset.users)) + 2 * (items == len(dataset.items)))

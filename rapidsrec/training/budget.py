@@ -1,20 +1,24 @@
 """An estimate of a job's memory, made before it starts, and the sizes that follow free memory."""
 
+from collections import Counter
+
 from rapidsrec.data.graph import Graph
+from rapidsrec.embeddings.topics import is_used
 from rapidsrec.features.common.family import family
 from rapidsrec.ops.backend import Backend
-from rapidsrec.ops.memory import block_bytes, free_bytes, require
+from rapidsrec.ops.memory import COMPILED_CODE, block_bytes, free_bytes, require_on
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.training.folds import fold_count
+from rapidsrec.training.ranker import VALIDATION_SHARE
 
 # Bytes, as rough counts of the arrays involved.
 PER_EDGE = 80  # of each fold's graph, with what is derived from it
 PER_NODE = 100
 PER_PARTITION_ROW = 96
-PER_FAMILY_ROW = 80  # a family has about twenty columns
-COPIES_OF_EXAMPLES = 3
+PER_LIST_ROW = 100
+COPIES_OF_ROWS = 4  # by fold, joined, and in the two layouts on the way to the trees
 COPIES_IN_TRAINING = 4  # of the largest model, for its gradient, its optimiser or its walks
-COMPILED_CODE = 200 << 20
+PYTORCH = 250 << 20
 
 PARTITION_BYTES = 3 << 30
 
@@ -24,38 +28,68 @@ def partition_rows(backend: Backend) -> int:
     return 1 << (block_bytes(backend, PARTITION_BYTES) // PER_PARTITION_ROW).bit_length() - 1
 
 
-def estimate(graph: Graph, recipe: Recipe, candidates: int) -> dict[str, int]:
-    """Bytes beyond the graph itself, by what to change to lower them."""
-    cut, by_row = recipe.validation, not recipe.is_pairwise
+def _list_rows(graph: Graph, recipe: Recipe, folds: int, content: int) -> int:
+    """How many rows the ranker learns from."""
+    ranking, degrees = recipe.ranking, graph.interactions.degrees
+    losing_an_edge = float((1 - (1 - recipe.validation.share) ** degrees).sum())
+    length = min(ranking.candidates + ranking.similar * bool(content), graph.item_count)
+    kept = VALIDATION_SHARE + (1 - VALIDATION_SHARE) * ranking.kept_negatives
+    return int(min(ranking.lists, folds * losing_an_edge) * length * kept)
+
+
+def estimate(
+    graph: Graph, recipe: Recipe, candidates: int, with_ranker: bool, uses_content: bool = True
+) -> dict[str, int]:
+    """Bytes beyond the graph itself, by what to change to lower them.
+
+    They are what is kept to the end, and what the most demanding step needs besides.
+    """
+    cut, by_row, on_host = recipe.validation, not recipe.is_pairwise, not graph.backend.on_gpu
     folds = 1 if by_row else fold_count(graph, cut)
-    given = 0 if graph.content is None else graph.content.shape[1]
+    given = graph.content.shape[1] if graph.content is not None and uses_content else 0
     content = min(given, recipe.content.topics or given)
-    row_bytes, edges = PER_FAMILY_ROW * len(recipe.features), graph.interactions.nnz
-    examples = (
-        folds
-        * min(edges * cut.share, cut.most_positives)
-        * (1 + cut.negatives)
-        * row_bytes
-        * COPIES_OF_EXAMPLES
-    )
-    needs = {
-        "the code": COMPILED_CODE * (not graph.backend.on_gpu),
+    families = {name: (family(name), config) for name, config in recipe.features.items()}
+    row_bytes = 4 * sum(each.width(config, graph, content) for each, config in families.values())
+    per_graph = PER_EDGE * graph.entry_count // 2 + PER_NODE * graph.node_count
+    kept = {
+        "the code": on_host * (COMPILED_CODE + PYTORCH * _uses_pytorch(recipe)),
         "the graph and its folds: use fewer edges, or lower validation.positives": (folds + 1)
-        * (PER_EDGE * graph.entry_count // 2 + PER_NODE * graph.node_count),
-        "the stacker's rows: lower validation.share": int(examples),
+        * per_graph,
         "the content: lower content.topics": 4 * graph.item_count * content,
     }
-    for name, config in recipe.features.items():
-        size, models = family(name).memory(config, graph, content), family(name).models(config)
+    prepared, steps = {}, []
+    for name, (each, config) in families.items():
+        remedy = f"features.{name}: make it smaller or remove it, as in --recipe fast"
+        size, models = each.memory(config, graph, content), len(each.models(config))
         if models:
-            size = size * (folds + (not by_row)) + COPIES_IN_TRAINING * size // len(models)
-        needs[f"features.{name}: make it smaller or remove it, as in --recipe fast"] = size
-    if by_row:
-        remedy = "all candidates' features: use --recipe default or fast, which stream them"
-        needs[remedy] = candidates * row_bytes
-    return needs
+            kept[remedy] = size * (folds + (not by_row))
+            steps.append({remedy: COPIES_IN_TRAINING * size // models})
+        else:
+            prepared[remedy] = size
+    rows = (
+        folds * min(graph.interactions.nnz * cut.share, cut.most_positives) * (1.3 + cut.negatives)
+    )
+    steps.append(
+        {"the stacker's rows: lower validation.share": int(rows * row_bytes * COPIES_OF_ROWS)}
+    )
+    if with_ranker:
+        size = _list_rows(graph, recipe, folds, content) * (
+            row_bytes * COPIES_OF_ROWS + PER_LIST_ROW
+        )
+        steps.append({"the ranker's rows: lower ranking.lists": int(size)})
+    remedy = "all candidates' features: use --recipe default or fast, which stream them"
+    steps.append(prepared | {remedy: candidates * row_bytes * by_row})
+    return dict(Counter(kept) + Counter(max(steps, key=lambda step: sum(step.values()))))
 
 
-def check_memory(graph: Graph, recipe: Recipe, candidates: int = 0) -> None:
-    place = "GPU" if graph.backend.on_gpu else "host"
-    require(estimate(graph, recipe, candidates), free_bytes(graph.backend), place)
+def _uses_pytorch(recipe: Recipe) -> bool:
+    return bool(
+        recipe.stacker.network_steps or {"bpr", "ease", "encoder", "lightgcn"} & {*recipe.features}
+    )
+
+
+def check_memory(graph: Graph, recipe: Recipe, candidates: int, with_ranker: bool) -> None:
+    needs = estimate(graph, recipe, candidates, with_ranker)
+    if sum(needs.values()) > free_bytes(graph.backend) and not is_used(graph, recipe.content):
+        needs = estimate(graph, recipe, candidates, with_ranker, uses_content=False)
+    require_on(graph.backend, needs)

@@ -1,19 +1,23 @@
-"""Folds: edges held out of the graph, against uniform non-edges."""
+"""Folds: edges held out of the graph, against non-edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from rapidsrec.data.copies import copied_relations, fold_without_copies
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.data.split import share_later
 from rapidsrec.engines.sampling import Sampler
 from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
 from rapidsrec.ops.backend import Array
-from rapidsrec.ops.csr import pair_keys, split_keys
+from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 from rapidsrec.ops.ranks import score_order
+from rapidsrec.ops.sampling import Weights, weighted_draws
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.recipes.tables import ValidationSettings
+from rapidsrec.training.weights import node_weights
 from rapidsrec_kernels.portable.hashing import RANGE
 
 MIN_CLASS_SIZE = 5
@@ -34,19 +38,33 @@ class Fold:
     graph: Graph  # without the fold's edges
     pairs: Pairs
     labels: Array
-    is_validation: Array  # edges and as many uniform non-edges: for stopping, and for metrics
+    is_validation: Array  # edges and as many non-edges: for stopping, and for metrics
+    is_same_user: Array  # non-edges of the validation edges' own users
     is_matched: Array  # non-edges among the validation edges' own users and items
+    weights: Weights | None = None  # of each user and item, by which the non-edges were drawn
 
     @cached_property
     def is_held_out(self) -> Array:
-        return self.is_validation | self.is_matched
+        return self.is_validation | self.is_same_user | self.is_matched
+
+    def is_typical(self) -> Array:
+        """False where an end lost all its edges, if the whole graph has few nodes with none."""
+        assert self.weights is not None
+        edges, ends, found = self.graph.interactions, (self.pairs.users, self.pairs.items), []
+        for side, weights, nodes in zip((edges, edges.T), self.weights, ends, strict=True):
+            is_bare = side.degrees[:-1] == 0  # all weigh 1 if they are as common as the fold says
+            found.append(~is_bare[nodes] | (weights[:-1][is_bare] == 1).all())
+        return found[0] & found[1]
 
 
-def _non_edges(graph: Graph, count: int, seed: int, sampler: Sampler) -> Array:
-    """The distinct keys of `count` uniform draws."""
-    keys = distinct(
-        pair_keys(*sampler.non_edges(graph.interactions, count, seed), graph.item_count)
-    )
+def _non_edges(
+    graph: Graph, count: int, seed: int, sampler: Sampler, weights: Weights | None = None
+) -> Array:
+    """The distinct keys of `count` draws."""
+    ends = sampler.non_edges(graph.interactions, count, seed, weights)
+    keys = distinct(pair_keys(*ends, graph.item_count))
+    if len(keys) < 2 and weights is not None:
+        return _non_edges(graph, count, seed, sampler)
     if len(keys) < 2:
         raise SplitError("too few non-edges to sample negatives: every draw gave the same pair")
     return keys
@@ -80,7 +98,13 @@ def split_by_row(
     pairs = Pairs.from_keys(keys, graph.item_count, comparable=True)
     rest = graph.with_edges(is_member(graph.interactions.keys, backend.xp.sort(shuffled[count:])))
     every = backend.xp.ones(len(keys), dtype=bool)
-    return Fold(rest, pairs, is_member(keys, positives), every, ~every)
+    return Fold(rest, pairs, is_member(keys, positives), every, ~every, ~every)
+
+
+def _side_weights(edges: Csr, held_out: Array) -> Array:
+    """The padding node is never drawn."""
+    xp = edges.backend.xp
+    return xp.concatenate([node_weights(edges.degrees[:-1], held_out), xp.zeros(1)])
 
 
 def _fold(
@@ -93,26 +117,33 @@ def _fold(
 ) -> Fold:
     backend, items = graph.backend, graph.item_count
     join = backend.xp.concatenate
-    negatives = _non_edges(
-        graph, len(positives) * settings.negatives, derive_seed(seed, 0), sampler
-    )
+    held, edges = split_keys(positives, items), rest.interactions
+    weights = _side_weights(edges, held[0]), _side_weights(edges.T, held[1])
+    count = len(positives) * settings.negatives
+    negatives = _non_edges(graph, count, derive_seed(seed, 0), sampler, weights)
     if len(positives) > (enough := settings.most_positives):
         sampled = random_words(backend, graph.user_count, seed) < RANGE * enough / len(positives)
         positives, negatives = (keys[sampled[keys // items]] for keys in (positives, negatives))
     negatives = negatives[permutation(backend, len(negatives), derive_seed(seed, 1))]
     count = max(round(min(len(positives), len(negatives)) * VALIDATION_SHARE), 1)
-    # The edges are in random order, so this gives each user a random one of the same items.
     users, popular = split_keys(positives[:count], items)
-    matched = pair_keys(users, backend.xp.roll(popular, 1), items)
-    matched = matched[~is_member(matched, graph.interactions.keys)]
-    matched = distinct(matched[~is_member(matched, backend.xp.sort(negatives[count:]))])
-    keys = distinct(join([positives, negatives, matched]))
+    trained_on = backend.xp.sort(join([negatives[count:], graph.interactions.keys]))
+
+    def non_edges_of_users(their_items: Array) -> Array:
+        keys = distinct(pair_keys(users, their_items, items))
+        return keys[~is_member(keys, trained_on)]
+
+    same_user = non_edges_of_users(weighted_draws(weights[1], count, derive_seed(seed, 2)))
+    matched = non_edges_of_users(backend.xp.roll(popular, 1))  # the edges are in random order
+    keys = distinct(join([positives, negatives, same_user, matched]))
     return Fold(
         rest,
         Pairs.from_keys(keys, items),
         is_member(keys, graph.interactions.keys),
         is_member(keys, distinct(join([positives[:count], negatives[:count]]))),
+        is_member(keys, same_user),
         is_member(keys, matched),
+        weights,
     )
 
 
@@ -157,7 +188,10 @@ def split_by_pair(graph: Graph, settings: ValidationSettings, sampler: Sampler) 
     return folds
 
 
-def cut_folds(graph: Graph, recipe: Recipe, sampler: Sampler) -> list[Fold]:
+def cut_folds(dataset: Dataset, recipe: Recipe, sampler: Sampler) -> list[Fold]:
     if recipe.is_pairwise:
-        return split_by_pair(graph, recipe.validation, sampler)
-    return [split_by_row(graph, recipe.validation, sampler, recipe.stacker.folds)]
+        folds = split_by_pair(dataset.graph, recipe.validation, sampler)
+    else:
+        folds = [split_by_row(dataset.graph, recipe.validation, sampler, recipe.stacker.folds)]
+    copies = copied_relations(dataset)
+    return [replace(f, graph=fold_without_copies(dataset, copies, f.graph)) for f in folds]

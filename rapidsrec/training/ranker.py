@@ -7,7 +7,7 @@ from typing import Any
 from rapidsrec.data.graph import Pairs
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
 from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
-from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ops.metrics import list_metrics
 from rapidsrec.ops.ranks import best_first
@@ -30,9 +30,18 @@ MIN_CLASS = 20
 
 
 def list_examples(
-    features: Features, held_out: Pairs, settings: RankingSettings, lists: int, context: Context
+    features: Features,
+    held_out: Pairs,
+    item_weights: Array,
+    settings: RankingSettings,
+    lists: int,
+    context: Context,
 ) -> Bundle:
-    """Some users' lists. Validation lists are whole; the others keep a share of their negatives."""
+    """Some users' lists. Those for validation are whole, and `is_sampled` marks the rows to fit.
+
+    The sample follows `item_weights`, for the reason that `training.weights` gives.
+    """
+    features = replace(features)  # a copy, so that what it prepares is freed on return
     graph, backend, seed = features.graph, context.backend, context.seed
     users = distinct(held_out.users)
     users = users[graph.interactions.degrees[users] > 0]
@@ -45,9 +54,15 @@ def list_examples(
         pairs = retriever.candidates(backend.xp.sort(users), settings.candidates)
     labels = is_member(*(pair_keys(p.users, p.items, graph.item_count) for p in (pairs, held_out)))
     is_validation = is_member(pairs.users, validation_users)
-    is_sampled = random_words(backend, len(pairs), seed) < settings.kept_negatives * RANGE
-    kept = is_validation | labels | is_sampled
-    rows = {"labels": labels, "is_validation": is_validation, "users": pairs.users}
+    typical = backend.xp.sort(item_weights[held_out.items])[len(held_out) // 2]
+    chances = item_weights[pairs.items] / typical
+    chances *= backend.xp.where(is_validation, 1, settings.kept_negatives)
+    luck = random_words(backend, len(pairs), seed) / RANGE
+    # Where more non-edges are due than there are, edges are left out instead.
+    is_sampled = backend.xp.where(labels, luck * chances < 1, luck < chances)
+    kept = is_validation | is_sampled
+    rows = {"labels": labels, "is_validation": is_validation, "is_sampled": is_sampled}
+    rows["users"] = pairs.users
     rows["relevant"] = backend.xp.bincount(held_out.users, minlength=graph.user_count)[pairs.users]
     columns = features.matrix(pairs[kept], context).columns
     return nested(columns=columns) | {name: values[kept] for name, values in rows.items()}
@@ -63,7 +78,8 @@ def _all_lists(
         key = [list(map(first_stage.columns_key, recipe.features)), retrieval, lists]
         features = Features(recipe.features, first_stage.trained(), fold.graph)
         seeded = replace(context, seed=derive_seed(context.seed, number))
-        task = list_examples, features, fold.pairs[fold.labels], settings, lists
+        assert fold.weights is not None
+        task = list_examples, features, fold.pairs[fold.labels], fold.weights[1], settings, lists
         with context.progress.about(f"lists of fold {number + 1}"):
             pending.append(start_task(seeded, "lists", key, *task))
     return [part for wait in pending if (part := wait())]
@@ -92,21 +108,19 @@ def _fit(
     parts: list[Bundle], scorer: Stacker, recipe: Recipe, user_count: int, context: Context
 ) -> tuple[Stacker, dict[str, Any]]:
     xp, ranker = context.backend.xp, scorer
-    labels, is_validation, relevant = (
+    labels, is_validation, is_sampled, relevant = (
         xp.concatenate([part[name] for part in parts])
-        for name in ("labels", "is_validation", "relevant")
+        for name in ("labels", "is_validation", "is_sampled", "relevant")
     )
     lists = xp.concatenate([part["users"] + n * user_count for n, part in enumerate(parts)])
     columns = FeatureMatrix.joined([under("columns", part) for part in parts])
+    fitted_on = ~is_validation, is_validation & is_sampled
     training, validation = (
-        min(int((rows & labels).sum()), int((rows & ~labels).sum()))
-        for rows in (~is_validation, is_validation)
+        min(int((rows & labels).sum()), int((rows & ~labels).sum())) for rows in fitted_on
     )
     if training >= MIN_CLASS and validation > 0:
         examples = Examples(columns, labels, lists)
-        ranker = fit_calibrated(
-            examples, ~is_validation, is_validation, recipe.ranking, context, "ranker fit"
-        )
+        ranker = fit_calibrated(examples, *fitted_on, recipe.ranking, context, "ranker fit")
     rows = xp.flatnonzero(is_validation)
     order, places = best_first(ranker.predict(columns, context, rows), lists[rows])
     top, count = rows[order[places < LIST_LENGTH]], int((places == 0).sum())

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from rapidsrec.data.dataset import Dataset
-from rapidsrec.data.graph import Graph
 from rapidsrec.errors import InputError
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.ranking.trees import require_device
@@ -32,12 +31,17 @@ class Stackers:
 
 
 def train_stackers(
-    graph: Graph, recipe: Recipe, context: Context, *, with_ranker: bool, will_score: bool = True
+    dataset: Dataset,
+    recipe: Recipe,
+    context: Context,
+    *,
+    with_ranker: bool,
+    will_score: bool = True,
 ) -> Stackers:
     """With `will_score`, idle workers go on to train the models of the whole graph."""
-    context = replace(context, seed=recipe.validation.seed)
+    graph, context = dataset.graph, replace(context, seed=recipe.validation.seed)
     with context.stage("split", graph.interactions.nnz, "edges"):
-        folds = cut_folds(graph, recipe, context.engine.sampler)
+        folds = cut_folds(dataset, recipe, context.engine.sampler)
     first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
     final = FirstStage(graph, None, recipe, context) if recipe.is_pairwise else first_stages[0]
 
@@ -52,6 +56,18 @@ def train_stackers(
     return Stackers(scorer, validation, ranker, metrics, final)
 
 
+def _description(dataset: Dataset) -> str:
+    graph, lines = dataset.graph, [", ".join(f"{n:,} {k}" for k, n in dataset.sizes().items())]
+    lacking = {
+        "users have no interactions": graph.interactions.degrees == 0,
+        "items have no interactions": graph.interactions.T.degrees == 0,
+    }
+    if graph.content is not None:
+        lacking["items have no features"] = ~graph.content.any(axis=1)
+    counts = {what: int(nodes[:-1].sum()) for what, nodes in lacking.items()}
+    return "; ".join(lines + [f"{count:,} {what}" for what, count in counts.items() if count])
+
+
 @contextmanager
 def open_training(
     dataset: Dataset,
@@ -61,14 +77,15 @@ def open_training(
     workers: int | None,
     scheduler: str | None,
     candidates: int = 0,
+    with_ranker: bool = True,
 ) -> Iterator[Context]:
     """Refuse a job that cannot run, and then yield a context with its cache and workers."""
     require_device(context.backend.name)
     if not len(dataset.events):
         raise InputError(dataset.source, "there are no interactions")
-    context.log(", ".join(f"{count:,} {name}" for name, count in dataset.sizes().items()))
+    context.log(_description(dataset))
     for recipe in recipes:
-        check_memory(dataset.graph, recipe, candidates)
+        check_memory(dataset.graph, recipe, candidates, with_ranker)
     with ExitStack() as stack:
         if cache is not None:
             context = stack.enter_context(with_cache(context, cache, dataset.digest()))

@@ -11,11 +11,12 @@ from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.training.folds import Fold
 
 EVEN_ODDS = 0.5
+FEWEST_TYPICAL = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Held-out edges against uniform non-edges. Each array has a value per pair."""
+    """Held-out edges against non-edges. Each array has a value per pair."""
 
     users: Array
     items: Array
@@ -27,6 +28,18 @@ class Validation:
     metrics: dict[str, Any]  # the `validation` of metrics.json
 
 
+def _typical(labels: Array, is_validation: Array, is_typical: Array) -> Array:
+    """Equally many typical pairs of each class, if there are enough of them."""
+    xp = backend_of(labels).xp
+    classes = [xp.flatnonzero(is_validation & is_typical & each) for each in (labels, ~labels)]
+    if (count := min(map(len, classes))) < FEWEST_TYPICAL:
+        return is_validation
+    kept = xp.zeros(len(labels), dtype=bool)
+    for rows in classes:
+        kept[rows[xp.arange(count) * len(rows) // count]] = True
+    return kept
+
+
 def validate(
     folds: list[Fold], recipe: Recipe, scores: Array, first_stage: Array | None, losses: Bundle
 ) -> Validation:
@@ -35,7 +48,8 @@ def validate(
     def held_out(of: Callable[[Fold], Array]) -> Array:
         return backend_of(scores).xp.concatenate([of(fold)[fold.is_held_out] for fold in folds])
 
-    labels, kept = held_out(lambda fold: fold.labels), held_out(lambda fold: fold.is_validation)
+    labels, every = held_out(lambda fold: fold.labels), held_out(lambda fold: fold.is_validation)
+    kept = _typical(labels, every, held_out(Fold.is_typical)) if recipe.is_pairwise else every
     users, items = held_out(lambda fold: fold.pairs.users), held_out(lambda fold: fold.pairs.items)
     degrees = held_out(lambda fold: fold.graph.interactions.T.degrees[fold.pairs.items])
     threshold = EVEN_ODDS if recipe.is_pairwise else best_threshold(labels, scores)
@@ -43,11 +57,17 @@ def validate(
     def measure(rows: Array) -> dict[str, Any]:
         return with_intervals(labels[rows], scores[rows], threshold)
 
-    metrics = measure(kept) | {"threshold": threshold}
+    metrics: dict[str, Any] = measure(kept) | {"threshold": threshold}
     if recipe.is_pairwise:
+        # Against other users' non-edges, knowing who is active gives a high AUC even on noise.
+        of_same_users = measure(labels | held_out(lambda fold: fold.is_same_user))
+        metrics["auc_across_users"] = metrics["auc"]
+        if of_same_users["auc"] is not None:
+            metrics["auc"] = of_same_users["auc"]
+            metrics["intervals"]["auc"] = of_same_users["intervals"]["auc"]
         metrics |= {
             "folds": len(folds),
-            "items_with_no_readers": measure(kept & (degrees == 0)),
+            "items_with_no_readers": measure(every & (degrees == 0)),
             "items_with_1_to_3_readers": measure(kept & (degrees >= 1) & (degrees <= 3)),
             "popularity_matched": measure(labels | held_out(lambda fold: fold.is_matched)),
         }

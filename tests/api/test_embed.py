@@ -5,10 +5,12 @@ from pyarrow import parquet
 import rapidsrec
 from rapidsrec.cli import main
 from rapidsrec.io.edge_lists import read_edges
+from rapidsrec.io.layout import Dialect
 from tests.graphs import context_on, dense
 
 
-def read(cpu, tmp_path, text, **options):
+def read(cpu, tmp_path, text, header=None, **options):
+    options["dialect"] = Dialect(header)
     (tmp_path / "edges").write_text(text)
     parsed = read_edges(tmp_path / "edges", context_on(cpu), **options)
     ids, matrix = parsed.ids.to_pylist(), dense(parsed.graph)
@@ -64,7 +66,7 @@ def test_written_vectors_read_back(tmp_path, suffix):
     [
         ("", [], "empty"),
         ("a a\n", [], "nothing to walk"),
-        ("a b 2\n", [], "line 1: expected 2 fields (source, target), found 3: 'a b 2'. A third"),
+        ("a b\n", ["--weighted"], "line 1: expected 3 fields (source, target, weight), found 2"),
         ("a b 2\nb c -1\n", ["--weighted"], "line 2: weight '-1' is negative"),
         ("a b,c\n", [], "cannot hold the id 'a b'"),
         ("a b\n", ["--out", "edges.txt"], "would replace the input"),

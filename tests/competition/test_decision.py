@@ -20,7 +20,7 @@ def marked(backend, rows, validation=None, **settings):
     """In one partition, and in three."""
     found, chosen = [], DecisionSettings(**{"rule": "share"} | settings)
     for cuts in ([slice(None)], [slice(1), slice(1, 3), slice(3, None)]):
-        parts = [Scored(*(column[cut] for column in vars(rows).values())) for cut in cuts]
+        parts = [Scored(*(column[cut] for column in [*vars(rows).values()][:4])) for cut in cuts]
         found.append(
             np.concatenate(list(map(to_host, decide(parts, validation, chosen)[0]))).tolist()
         )

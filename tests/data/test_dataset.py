@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from rapidsrec.data.dataset import build_dataset
 from rapidsrec.data.ids import NO_IDS, Integers
 from rapidsrec.errors import RapidsrecError
-from rapidsrec.io.sources import Layout, read_sources
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.sources import read_sources
 from rapidsrec.ops.backend import to_host
 from tests.graphs import context_on, dense
 

@@ -73,7 +73,7 @@ def test_variations_read_as_the_clean_file(cpu, tmp_path, text):
         ("0 1\n100000000 3\n", "line 2: user id '100000000' is too large"),
         ("0 1\n2 " + "9" * 30, "line 2: item id '9+' is too large"),
         ('0 1\n"2 3\n4 5\n', "line 2: a quote is never closed"),
-        (b"0 1\n\xff\xfe 2\n", "line 2: this is not UTF-8"),
+        (b"0 1\n\xff\xfe 2\n", "line 2: this is not utf-8"),
     ],
 )
 def test_faults_name_file_line_and_cause(cpu, tmp_path, text, message):

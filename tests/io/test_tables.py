@@ -18,9 +18,11 @@ from torch_geometric.data import HeteroData
 from rapidsrec import RapidsrecError
 from rapidsrec.data.dataset import build_dataset
 from rapidsrec.io import text
+from rapidsrec.io.columns import USER
 from rapidsrec.io.edge_lists import read_edges
-from rapidsrec.io.header import USER
-from rapidsrec.io.sources import Layout, read_ids, read_sources
+from rapidsrec.io.id_lists import read_ids
+from rapidsrec.io.layout import Dialect, Layout
+from rapidsrec.io.sources import read_sources
 from tests.graphs import context_on, dense
 
 CLEAN = "ann,007\nbo,7\nann,x1\nann,007\n"
@@ -118,23 +120,22 @@ def test_compressed_and_parquet_files(load, tmp_path, suffix):
     [
         ("user,item\n", {}, "the file is empty"),
         ("a,b\nc\nd,e\n", {}, "line 2: expected 2 fields"),
-        ("a,b\n,c\nd,e\n", {}, "line 2: user id '' is empty"),
+        ("user,item\n,c\n", {}, "every row has no user id"),
         ("user,item\na,b\nc,d,e\n", {}, "line 3: expected 2 fields"),
         ("1 2 3\n4 5\n", {}, "line 2: .* need --format adjacency"),
         ('a,b\n"c,d\ne,f\n', {}, "line 2: a quote is never closed"),
-        ("id,when,user\n1,2,3\n", {}, "cannot tell which of id, when, user is the item column"),
+        ("id,when,user\n1,2,3\n", {}, "cannot tell which column holds the item"),
         ("user,item\na,b\n", {"item_column": "itme"}, "did you mean 'item'"),
-        ("a,b,1\nc,d,-2\n", {"weight_column": 3}, "line 2: weight '-2' is negative"),
         ("a,b,1\nc,d,x\n", {"weight_column": 3}, "line 2: weight 'x' is not a number"),
         (
             "a,b,2026-01-02\nc,d,01/02/2026\n",
             {"time_column": 3},
-            "line 2: time '01/02/2026' is not a date",
+            "line 2: time '01/02/2026' could be read two ways",
         ),
         (
-            pandas.DataFrame({"u": [1, 2], "i": [3, None]}),
+            pandas.DataFrame({"u": [1, 2], "i": [3, 4.5]}),
             {},
-            "interactions, row 2: item id '' is empty",
+            "interactions, row 2: item id '4.5' is not a whole number",
         ),
         ([1, 2], {}, "expected a path"),
     ],
@@ -240,8 +241,8 @@ def test_a_saved_matrix_follows_whole_number_ids(load, tmp_path, suffix):
         ({"item_features": np.ones((9, 2))}, "'x1' is not a row number"),
         ({"item_features": "x1,1\n7,2\nx1,3\n"}, "line 3: item id 'x1' is given twice"),
         ({"item_features": "item,size\nx1,1\n7,big\n"}, "line 3: size 'big' is not a number"),
-        ({"item_features": "X1,1\n"}, "none of its ids is in the interactions"),
-        ({"item_links": "p,q\n"}, "links.csv: none of its ids"),
+        ({"item_features": "X1,1\n"}, "1 of its 1 item ids are unknown"),
+        ({"item_links": "p,q\n"}, "links.csv: 2 of its 2"),
     ],
 )
 def test_side_information_that_does_not_fit(load, side, message):
@@ -260,7 +261,7 @@ def test_side_information_that_does_not_fit(load, side, message):
 )
 def test_a_list_of_ids(cpu, tmp_path, content):
     (tmp_path / "users").write_text(content)
-    assert read_ids(tmp_path / "users", USER, None, context_on(cpu)).to_pylist() == [
+    assert read_ids(tmp_path / "users", "users", USER, Dialect(), context_on(cpu)).to_pylist() == [
         "Ann Lee",
         "Bo",
     ]

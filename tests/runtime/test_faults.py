@@ -218,3 +218,9 @@ def test_a_trace_and_nvtx_ranges_cover_every_stage(generated, tmp_path, monkeypa
         whole["ts"] <= span["ts"] <= whole["ts"] + whole["dur"] - span["dur"] for span in spans
     )
     assert any(event["ph"] == "C" and event["args"]["host_gib"] > 0 for event in events)
+
+
+def test_embed_is_refused_if_its_walks_cannot_fit(generated, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda backend: 1 << 30)
+    with pytest.raises(rapidsrec.RapidsrecError, match="for the walks: lower --walks"):
+        rapidsrec.embed(generated / course.CITATIONS, walks=10_000, length=10_000, dim=1, epochs=1)

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from rapidsrec.api.warm_up import BRIEF
+from rapidsrec.competition.adaptation import with_probabilities
 from rapidsrec.competition.generate import generate_course
 from rapidsrec.competition.predict import decide_candidates, read_job, score_candidates
 from rapidsrec.data.dataset import build_dataset
@@ -77,7 +78,8 @@ def job(cuda, folder, name):
         dataset, candidates, _ = read_job(find_files(folder), recipe, context)
         fitted, validation = fit_model(dataset, recipe, context, with_ranker=False)
         scores = score_candidates(fitted, candidates, "", context, None)
-        return decide_candidates(fitted, validation, candidates, scores, None)
+        parts, method = with_probabilities(fitted, candidates, scores, "", context, None)
+        return decide_candidates(fitted, validation, candidates, parts, method, None)
 
     return predict
 
@@ -89,7 +91,7 @@ def test_bytes_to_the_host_do_not_grow_with_the_feature_matrix(cuda, emulator, t
         folder, reads = tmp_path / str(held_out), round(300 / (1 - held_out))
         generate_course(folder, users=30, items=150, reads=reads, held_out_share=held_out)
         with emulator.counting() as counted:
-            scores = job(cuda, folder, name)().scores[0]
+            scores = job(cuda, folder, name)().parts[0].scores
         copied.append(counted.bytes_to_host)
     assert copied[1] - copied[0] < scores.nbytes / 4, copied
 

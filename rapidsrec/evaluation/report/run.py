@@ -12,7 +12,6 @@ from rapidsrec.evaluation.report.svg import lines
 from rapidsrec.evaluation.report.training import f1_by_share, training_report
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.ops.backend import to_host
-from rapidsrec.ranking.calibration import probabilities
 from rapidsrec.training.validation import Validation
 
 CHARTED_ROWS = 100_000
@@ -33,11 +32,13 @@ def run_report(
         decision["predicted_positives"],
     )
     labels, scores = to_host(validation.labels), to_host(validation.scores)
-    sample = to_host(result.sample[:: len(result.sample) // CHARTED_ROWS + 1])
+    charted = slice(0, None, len(result.sample.scores) // CHARTED_ROWS + 1)
+    sample = to_host(result.sample.scores[charted])
     curves = {"validation": f1_by_share(labels, scores)}
     if result.share is not None:
-        curves["candidates, expected"] = f1_by_share(probabilities(sample, result.share), sample)
-    cut = f"cut: {marked / rows:.1%}", marked / rows
+        expected = result.sample.probabilities(result.share), result.sample.merit
+        curves["candidates, expected"] = f1_by_share(*(to_host(each[charted]) for each in expected))
+    cut = None if marked is None else (f"cut: {marked / rows:.1%}", marked / rows)
     by_share = lines("F1 against share", "share marked", "F1", curves, mark=cut)
     facts = [
         ("Candidates", rows),

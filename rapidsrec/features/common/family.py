@@ -47,6 +47,8 @@ class Family:
     space: Callable[[Any], Array | None] = lambda prepared: None
     # About how many bytes the family holds for a graph with content of a given width.
     memory: Callable[[Any, Graph, int], int] = lambda config, graph, content: 0
+    # About how many columns it gives for that graph and content.
+    width: Callable[[Any, Graph, int], int] = lambda config, graph, content: 12
     USES_CONTENT: bool = False
 
 

@@ -1,0 +1,161 @@
+"""Which of a table's columns are the wanted ones. A guess is made only where there is no doubt."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Protocol
+
+from rapidsrec.errors import InputError, shorten, suggestion
+
+Sample = list[list[str]]  # the first rows of a table
+
+
+class Top(Protocol):
+    """What is known of a table before it is read."""
+
+    source: Path | str
+    header: tuple[str, ...]
+    width: int
+
+    @property
+    def indices(self) -> Collection[int]:
+        """The positions of a frame's index levels."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+
+@dataclass(frozen=True)
+class Column:
+    names: tuple[str, ...]  # what errors call it, then other names that a header may give it
+    chosen: str | int | None = None  # the name, or the position from 1, that the user gave
+    has_option: bool = False
+
+    def at(self, chosen: str | int | None) -> "Column":
+        return replace(self, chosen=chosen, has_option=True)
+
+
+_USERS = "user author customer reader member uid account client visitor reviewer buyer"
+_ITEMS = "item paper product movie book article track iid sku asin isbn song stockcode"
+USER, ITEM = Column(tuple(_USERS.split())), Column(tuple(_ITEMS.split()))
+SOURCE = Column(("source", "citing", "src", "from"))
+TARGET = Column(("target", "cited", "dst", "to"))
+WEIGHT, TIME = Column(("weight",)), Column(("time",))
+
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_NUMBERED = re.compile(r"(column|col|field|_?c|v|x|f)?[ _.]?\d*|Unnamed: \d+", re.IGNORECASE)
+_ROW_IDS = ("id", "index", "row", "n", "no", "rowid")
+_NOT_IDS = re.compile(
+    r"(.*[ _])?(time|timestamp|ts|date|datetime|day|at|when|year|rating|star|score|weight|count"
+    r"|play|quantity|qty|price|amount|value|label|note|comment|review|type|event|order|transaction)"
+)
+_DATE = r"\d{1,4}[/-]\d\d?[/-]\d{1,4}([ T]\d\d?:.*)?|\d\d?\.\d\d?\.\d{4}.*"
+# What a column is if all its values match. Ids can look like the last two.
+_LOOKS = {"dates": _DATE, "times": r"(9|[12]\d)\d{8}(\d{3})*", "amounts": r"-?\d*[.,]\d*[1-9]\d*"}
+_FEW_VALUES, _ENOUGH_ROWS = 11, 20
+
+
+def untyped(name: str) -> str:
+    """In lower case, without RecBole's `:token` or `:float`."""
+    return re.sub(r":(token|float)(_seq)?$", "", name.casefold())
+
+
+def stem(name: str) -> str:
+    """`Author ID`, `author_id` and `Authors` all give `author`."""
+    return re.sub(r"(?<=.)[ _-]?(ids?|s)$", "", untyped(name))
+
+
+def _position(table: Top, column: Column) -> int:
+    chosen, header = str(column.chosen), table.header
+    for spell in (str, untyped):
+        if (spelled := list(map(spell, header))).count(spell(chosen)) == 1:
+            return spelled.index(spell(chosen))
+    if chosen.isdigit() and 1 <= int(chosen) <= table.width:
+        return int(chosen) - 1
+    hint = f"give a position from 1 to {table.width}"
+    hint = suggestion(chosen, header) if header and chosen not in header else hint
+    raise InputError(table.source, f"no single {column.names[0]} column is {chosen!r}; {hint}")
+
+
+def named_columns(table: Top, wanted: Sequence[Column]) -> dict[int, int]:
+    """The position of each of `wanted` that the user or the header names."""
+    found = {n: _position(table, each) for n, each in enumerate(wanted) if each.chosen is not None}
+    if len(set(found.values())) < len(found):
+        raise InputError(table.source, "one column is chosen for two purposes")
+    for number, column in enumerate(wanted):
+        free = [
+            (at, stem(name)) for at, name in enumerate(table.header) if at not in found.values()
+        ]
+        named = [at for at, name in free if name == column.names[0]]
+        named = named or [at for at, name in free if name in column.names]
+        if number not in found and len(named) == 1:
+            found[number] = named[0]
+    return found
+
+
+def _look(values: list[str]) -> str | None:
+    """What the values seem to be, if not ids."""
+    kinds, is_whole = set(values), all(value.isdecimal() and len(value) < 30 for value in values)
+    for look, pattern in _LOOKS.items():
+        if values and all(re.fullmatch(pattern, value) for value in kinds):
+            return look
+    if len(values) < _ENOUGH_ROWS:
+        return None
+    if 2 * sum(bool(re.fullmatch(r"\[?\d+([ ,]+\d+)+\]?", v)) for v in values) > len(values):
+        return "lists"
+    if is_whole and all(a < b for a, b in pairwise(map(int, values))):
+        return "row numbers"
+    is_sorted = len(list(groupby(values))) == len(kinds)  # as a few users are, at the top of a log
+    return "ratings or categories" if len(kinds) <= _FEW_VALUES and not is_sorted else None
+
+
+def _doubt(table: Top, first: list[int], rest: list[int]) -> str | None:
+    """Why the `first` columns may not be the ids."""
+    rows = table.sample
+    values = {at: [r[at] for r in rows if at < len(r) and r[at]] for at in first + rest[:20]}
+    rivals = [at for at in rest[:20] if len(set(values[at])) > 1 and not _look(values[at])]
+    is_named = not all(map(_NUMBERED.fullmatch, table.header))
+    widths, once_each = set(map(len, rows)), len({row[0] for row in rows if row}) == len(rows)
+    if not table.header and rivals and len(rows) >= _ENOUGH_ROWS:
+        is_long = max(widths) > 5
+        if once_each + is_long + (len(widths) > 1) >= 2:
+            return "the rows look like lists, which need --format adjacency"
+    for at in first:
+        if (look := _look(values[at])) and (rivals or look in ("dates", "lists")):
+            return f"column {at + 1} looks like {look}"
+    return "several could be" if is_named and rivals else None
+
+
+def find_columns(table: Top, wanted: Sequence[Column], is_exact: bool = False) -> list[int]:
+    """Those with no name go in order. If `is_exact`, the table may have no other columns."""
+    found, header = named_columns(table, wanted), dict(enumerate(table.header))
+    missing = [number for number in range(len(wanted)) if number not in found]
+    unnamed = {at for at, name in header.items() if UNNAMED.fullmatch(name)}
+    taken = {*found.values(), *unnamed, *table.indices}
+    free = [at for at in range(max(table.width, len(header), len(wanted))) if at not in taken]
+    if (ids := [wanted[n] for n in missing if wanted[n].names != WEIGHT.names]) and not is_exact:
+        stems = {at: stem(header.get(at, "")) for at in free}
+        likely = [at for at in free if not _NOT_IDS.fullmatch(stems[at])]
+        if table.width > len(wanted):
+            likely = [at for at in likely if stems[at] not in _ROW_IDS]
+        first, rest = likely[: len(ids)], likely[len(ids) :]
+        if cause := _doubt(table, first, rest) if len(first) == len(ids) else "none is named so":
+            raise _cannot_tell(table, ids, cause)
+        free = first + [at for at in free if at > first[-1]]
+    free += range(table.width, table.width + len(wanted))  # which the reader will miss
+    found |= dict(zip(missing, free, strict=False))
+    return [found[number] for number in range(len(wanted))]
+
+
+def _cannot_tell(table: Top, columns: list[Column], cause: str) -> InputError:
+    names = [column.names[0] for column in columns]
+    mend = f"Call {' and '.join(map(repr, names))} so in a header"
+    if columns[0].has_option:
+        options = " and ".join(f"--{name}-column" for name in names)
+        mend = f"Pass {options} ({names[0]}_column= in Python), with a name or a position from 1"
+    top = [row[:8] for row in (table.header, *table.sample[:3]) if row]
+    shown = "".join(f"\n  {', '.join(map(shorten, row))}" for row in top)
+    problem = f"cannot tell which column holds the {' and the '.join(names)}: {cause}"
+    return InputError(table.source, f"{problem}. {mend}. The table begins:{shown}")

@@ -1,0 +1,68 @@
+"""What a user can say about how the input is written. None means that it is told from the input."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from rapidsrec.errors import SettingError, check_known
+from rapidsrec.io.columns import ITEM, TIME, USER, WEIGHT, Column
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Holds for every text file of one command."""
+
+    header: bool | None = None
+    encoding: str | None = None  # by default UTF-8
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise SettingError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            cause = f"unknown encoding {self.encoding!r}; try utf-8, cp1252 or utf-16"
+            raise SettingError(cause) from None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        return cls(**{f.name: keywords[f.name] for f in fields(cls) if f.name in keywords})
+
+    def refuse(self, names: tuple[str, ...], cause: str) -> None:
+        """If any of these was given, though it could have no effect."""
+        for name in names:
+            if getattr(self, name) not in (None, "table"):
+                raise SettingError(f"--{name.replace('_', '-')} does not apply: {cause}")
+
+
+@dataclass(frozen=True)
+class Layout(Dialect):
+    """Also the columns of the interactions. A column is a name, or a position from 1."""
+
+    format: str = "table"
+    user_column: str | int | None = None
+    item_column: str | int | None = None
+    weight_column: str | int | None = None
+    time_column: str | int | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_known("format", [self.format], ("table", "adjacency"))
+        check_known("date order", filter(None, [self.date_order]), DATE_ORDERS)
+        if self.format == "adjacency":
+            self.refuse(COLUMN_OPTIONS, "the adjacency format has no columns to choose")
+        if self.time_column is None:
+            self.refuse(("date_order",), "there is no --time-column")
+
+    def columns(self) -> list[Column]:
+        optional = (WEIGHT.at(self.weight_column), TIME.at(self.time_column))
+        chosen = [column for column in optional if column.chosen is not None]
+        return [USER.at(self.user_column), ITEM.at(self.item_column), *chosen]
+
+
+COLUMN_OPTIONS = ("user_column", "item_column", "weight_column", "time_column")
