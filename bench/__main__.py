@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import rapidsrec
+from bench.candidates import candidates
 from bench.engines import engines
 from bench.experiments import alternatives, families
 from bench.harness import Bench
@@ -45,6 +46,7 @@ ON_REQUEST = (
     scale,
     shapes,
     memory,
+    candidates,
     occupancy,
     replay,
 )

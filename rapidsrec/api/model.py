@@ -30,6 +30,7 @@ from rapidsrec.data.entities import Entity
 from rapidsrec.engines import Engine
 from rapidsrec.engines.tables import as_table
 from rapidsrec.errors import RapidsrecError
+from rapidsrec.io.fields import matches
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import read_sources
 from rapidsrec.io.tables import check_dialect
@@ -44,6 +45,7 @@ from rapidsrec.runtime.bundle import Bundle, on_device
 from rapidsrec.runtime.context import open_context, silent_context
 from rapidsrec.runtime.files import owning
 from rapidsrec.runtime.forks import guard_against_fork
+from rapidsrec.runtime.messages import warn
 from rapidsrec.serving.evidence import explanation
 from rapidsrec.serving.lists import list_batches, with_new_user
 from rapidsrec.serving.scores import score_batches
@@ -149,7 +151,9 @@ class Model:
                 end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends
             ]
             pairs = {"user": ends[0], "item": ends[1]}
-        batches = score_batches(self._fitted, pairs, Layout(), self._context)
+        batches = list(score_batches(self._fitted, pairs, Layout(), self._context))
+        if unknown := sum(int(matches(batch["source"], "^unknown").sum()) for batch in batches):
+            warn(f"{unknown:,} pairs have an unknown id, which is scored as a node with no edges")
         return np.concatenate([batch["score"] for batch in batches])
 
     @public

@@ -119,7 +119,7 @@ class TextTable:
         is_header = np.logical_and.reduce([flags(pc.equal(*pair)) for pair in pairs])
         if count := int(is_header.sum()):
             first = fields.lines[is_header.argmax()]
-            warn(f"{self.source}: skipped {count:,} repeats of the header, from line {first}")
+            warn(f"{self.source}: skipped the header again on line {first} ({count:,} in all)")
         return fields.where(~is_header)
 
     def batches(

@@ -1,6 +1,7 @@
 """Every option of every command changes what the command does, or is refused."""
 
 import contextlib
+import importlib
 import io
 import json
 import logging
@@ -8,15 +9,12 @@ import os
 import re
 import shlex
 import shutil
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas
 import pytest
 
-import rapidsrec_kernels.cpu  # noqa: F401
 from rapidsrec.cli import _parser, main
 from rapidsrec.competition.generate import generate_course
 from rapidsrec.io import course
@@ -117,6 +115,7 @@ SPECIAL = {
     ("recommend", "--no-header"): ["| --new-interactions test.csv"],
 }
 (PARSERS,) = (action.choices for action in _parser()._actions if action.dest == "command")
+LAUNCH = importlib.import_module("rapidsrec_kernels.cpu.launch")
 MACHINE_ONLY = {"doctor", "warm-up"}
 
 
@@ -192,8 +191,7 @@ def test_every_command_is_walked():
 @pytest.mark.parametrize(("command", "form"), [(k, f) for k in FORMS for f in FORMS[k]])
 def test_each_option_acts_or_is_refused(files, tmp_path, monkeypatch, command, form):
     monkeypatch.setattr(logging.getLogger("rapidsrec"), "level", logging.INFO)
-    one_thread = ThreadPoolExecutor(1)  # so that skip-gram repeats exactly
-    monkeypatch.setattr(sys.modules["rapidsrec_kernels.cpu.launch"], "_pool", lambda _: one_thread)
+    monkeypatch.setattr(LAUNCH, "THREADS", 1)  # so that skip-gram repeats exactly
     options = [name for action in PARSERS[command]._actions for name in action.option_strings]
     plain = [
         command,

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
-import scipy.sparse
 from pyarrow import parquet
 
 import rapidsrec
+from bench.candidates import is_among, shortlist, with_false_pairs
 from rapidsrec.cli import main
 from rapidsrec.competition.generate import generate_course
 from rapidsrec.io import course
@@ -21,37 +21,12 @@ OPTIONS = {"recipe": "fast", "settings": {"validation.positives": 16_000}, "devi
 class World:
     def __init__(self, folder):
         labels = np.loadtxt(generate_course(folder, users=1500, items=6000, reads=45_000)) > 0
-        self.folder, self.rng = folder, np.random.default_rng(0)
-        self.train = np.loadtxt(folder / course.TRAIN, int)
+        self.folder, self.train = folder, np.loadtxt(folder / course.TRAIN, int)
         self.true = np.loadtxt(folder / course.CANDIDATES, int)[labels]
-        self.edges = scipy.sparse.csr_array((np.ones(len(self.train)), self.train.T), (1500, 6000))
-        self.true = self.true[np.diff(self.edges.indptr)[self.true[:, 0]] > 0]
-
-    def step(self, matrix, nodes):
-        places = self.rng.integers(np.diff(matrix.indptr)[nodes])
-        return matrix.indices[matrix.indptr[nodes] + places]
-
-    def with_false(self, kind, true):
-        users = self.rng.choice(true[:, 0], 3 * len(true))
-        items = self.rng.choice(self.train[:, 1], len(users))
-        if kind == "near":
-            others = self.step(self.edges.T.tocsr(), self.step(self.edges, users))
-            items = self.step(self.edges, others)
-        false = np.column_stack([users, items])
-        false = false[~is_among(false, np.r_[self.train, self.true])]
-        return np.r_[true, false[: len(true)]]
-
-    def shortlist(self):
-        paths = (self.edges @ self.edges.T @ self.edges).toarray() * (self.edges.toarray() == 0)
-        return np.column_stack([np.repeat(np.arange(1500), 10), np.argsort(-paths)[:, :10].ravel()])
 
     def write(self, candidates):
         np.savetxt(self.folder / course.CANDIDATES, candidates, "%d")
         return is_among(candidates, self.true)
-
-
-def is_among(pairs, others):
-    return np.isin(pairs @ [10**6, 1], others @ [10**6, 1])
 
 
 def column(out, name):
@@ -89,7 +64,7 @@ def test_the_share_of_a_known_mixture_is_found_in_each_stratum(backend):
 )
 def test_the_cut_follows_the_candidates(world, cache, tmp_path, kind, one_each):
     true = world.true[np.unique(world.true[:, 0], return_index=True)[1]] if one_each else world.true
-    labels = world.write(world.with_false(kind, true))
+    labels = world.write(with_false_pairs(kind, world.train, true))
     estimates = rapidsrec.run(world.folder, tmp_path, cache=cache, **OPTIONS)["estimates"]
     marked, scores = submitted(tmp_path / "submission.csv"), column(tmp_path, "score")
     f1 = classification(labels, marked)["f1"]
@@ -103,7 +78,9 @@ def test_the_cut_follows_the_candidates(world, cache, tmp_path, kind, one_each):
 def test_probabilities_depend_on_no_order_or_partition_and_scores_on_no_other_pair(
     world, cache, tmp_path, monkeypatch
 ):
-    world.write(candidates := np.r_[world.with_false("popular", world.true), world.train[:9]])
+    world.write(
+        candidates := np.r_[with_false_pairs("popular", world.train, world.true), world.train[:9]]
+    )
     rapidsrec.run(world.folder, tmp_path, cache=cache, **OPTIONS)
     chances, scores = column(tmp_path, "probability"), column(tmp_path, "score")
     assert (chances[-9:] == 1).all() and (chances[:-9] < 1).all()
@@ -119,12 +96,14 @@ def test_probabilities_depend_on_no_order_or_partition_and_scores_on_no_other_pa
 def test_a_shortlist_gets_scores_but_no_submission_until_a_share_is_given(
     world, cache, tmp_path, capsys
 ):
-    labels = world.write(world.shortlist())
+    labels = world.write(shortlist(world.train))
     (tmp_path / "submission.csv").write_text("Index,Predicted\n0,1\n")
     words = ["run", world.folder, "--out", tmp_path, "--recipe", "fast", "--cache", cache]
     words = [*map(str, words), "--set", "validation.positives=16000", "--device", "cpu"]
     assert main(words) == 1 and "--share" in capsys.readouterr().err
-    assert not (tmp_path / "submission.csv").exists() and len(column(tmp_path, "score")) == 15_000
+    assert not (tmp_path / "submission.csv").exists() and len(column(tmp_path, "score")) == len(
+        labels
+    )
     assert "estimates" not in json.loads((tmp_path / "metrics.json").read_text())
     with pytest.raises(rapidsrec.RapidsrecError, match="pass --share"):
         rapidsrec.decide(tmp_path, tmp_path / "cut.csv")

@@ -56,6 +56,8 @@ def test_a_few_ids_are_refused_only_if_they_are_known_ones_respelt(model):
 def test_unknown_ids_are_counted(model, caplog):
     model.recommend(1, bar=[2, 900, 901])
     assert "bar: 2 of 3 items are unknown" in caplog.text
+    model.score([1, 900, 901], 2)
+    assert "2 pairs have an unknown id" in caplog.text
     found = rapidsrec.evaluate(model, test=[(1, 900), (1, 901), (900, 3), (2, 399), (2, 398)])
     assert (found["unknown_users"], found["unknown_items"]) == (1, 2)
     assert found["held_out"] + found["already_known"] == 5

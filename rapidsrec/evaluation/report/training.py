@@ -44,7 +44,9 @@ def _accuracy_section(validation: Validation, by_share: Markup | None) -> Sectio
         by_share or lines("F1 against share", "share marked", "F1", f1),
         lines("Calibration", "mean score", "share that is true", calibration),
     ]
-    note = "Validation pairs are held-out edges against as many uniform non-edges."
+    note = "Validation pairs are held-out edges against as many random non-edges."
+    if "auc_across_users" in validation.metrics:
+        note += " The AUC is against non-edges of the same users."
     if validation.metrics.get("inflated_by_repeats"):
         note += " Some of those edges are repeated in training, which inflates these figures."
     return Section("Accuracy", charts, note)
