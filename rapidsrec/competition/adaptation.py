@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rapidsrec.competition.decision import Parts, even_sample
+from rapidsrec.competition.nearness import WithNearness
 from rapidsrec.competition.predict import Method, model_key, scored_parts
 from rapidsrec.competition.uniformity import looks_uniform
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
 from rapidsrec.io.course import Candidates, as_ids
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.model.scoring import HIGHEST_NEW_SCORE, score_rows
+from rapidsrec.model.scoring import HIGHEST_NEW_SCORE, score_with
 from rapidsrec.ops.arrays import distinct, distinct_with_inverse
 from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.csr import ID_RANGE, pair_keys, split_keys
@@ -81,7 +82,7 @@ def _strata(graph: Graph, users: Array) -> Array:
     return (2 * graph.backend.xp.log2(graph.interactions.degrees[users] + 1.0)).astype(np.int32)
 
 
-def _fold_rows(fold: Fold, features: Features, drawn: Pairs, context: Context) -> Bundle:
+def _fold_rows(fold: Fold, features: WithNearness, drawn: Pairs, context: Context) -> Bundle:
     """The fold's edges, then the `drawn` candidates, weighted as the fold's non-edges are."""
     xp, edges, items = context.backend.xp, fold.pairs[fold.labels], fold.graph.item_count
     users = xp.concatenate([edges.users, drawn.users])
@@ -104,10 +105,11 @@ def _examples(fitted: FittedModel, sample: _Sample, context: Context) -> Bundle:
         share = CANDIDATES_PER_EDGE * int(fold.labels.sum()) / len(sample.luck)
         drawn = sample.pairs[(sample.luck + number / len(folds)) % 1 < share]
         trained = FirstStage(fold.graph, number, recipe, context).trained()
+        features = WithNearness(
+            Features(recipe.features, trained, fold.graph), fitted.dataset.graph
+        )
         with context.progress.about(f"candidates in fold {number + 1}"):
-            parts.append(
-                _fold_rows(fold, Features(recipe.features, trained, fold.graph), drawn, context)
-            )
+            parts.append(_fold_rows(fold, features, drawn, context))
     return FeatureMatrix.joined(parts).columns
 
 
@@ -138,11 +140,12 @@ def _learn(fitted: FittedModel, sample: _Sample, pair_count: int, context: Conte
 def _probabilities(fitted: FittedModel, learnt: Bundle, pairs: Array, context: Context) -> Array:
     """From the columns on the whole graph, which tell more than a fold's."""
     xp, (users, items) = context.backend.xp, fitted.dataset.nodes(*as_ids(pairs))
+    features = WithNearness(fitted.features, fitted.dataset.graph)
     chances = xp.empty(len(users), dtype=np.float32)
     for group in range(GROUPS):
         if len(own := xp.flatnonzero(_group(users) == group)):
             stacker = Stacker(under(str(group), learnt))
-            chances[own] = score_rows(fitted, users[own], items[own], context, stacker)
+            chances[own] = score_with(features, stacker, users[own], items[own], context)
     bounded = xp.clip(chances, 1e-9, HIGHEST_NEW_SCORE)
     log_odds, strata = xp.log(bounded / (1 - bounded)), _strata(fitted.dataset.graph, users)
     found = mixture_probabilities(under("mixture", learnt), log_odds, strata)

@@ -1,9 +1,11 @@
 """Scores for any number of pairs, in batches that fit the memory that is free."""
 
+from typing import Protocol
+
 import numpy as np
 
-from rapidsrec.data.graph import Pairs
-from rapidsrec.features.common.matrix import Features
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.ops.arrays import distinct_with_inverse, is_member
 from rapidsrec.ops.backend import Array
@@ -24,8 +26,17 @@ COLUMN_BYTES, WORKING_BYTES = 4, 256
 FEW_PAIRS = 1 << 14
 
 
+class ColumnSource(Protocol):
+    """As `Features`."""
+
+    @property
+    def graph(self) -> Graph: ...
+
+    def matrix(self, pairs: Pairs, context: Context) -> FeatureMatrix: ...
+
+
 def score_batch(
-    features: Features, stacker: Stacker, pairs: Pairs, which: Array | None, context: Context
+    features: ColumnSource, stacker: Stacker, pairs: Pairs, which: Array | None, context: Context
 ) -> Bundle:
     return {"scores": stacker.predict(features.matrix(pairs, context), context, which)}
 
@@ -40,7 +51,7 @@ def batch_size(stacker: Stacker, pairs: int, workers: int = 1) -> int:
     return -(-pairs // (workers * -(-pairs // (most * workers))))
 
 
-def score_pairs(features: Features, stacker: Stacker, pairs: Pairs, context: Context) -> Array:
+def score_pairs(features: ColumnSource, stacker: Stacker, pairs: Pairs, context: Context) -> Array:
     xp, size = stacker.backend.xp, batch_size(stacker, len(pairs), context.worker_count)
     pending = [
         start_task(
@@ -51,22 +62,20 @@ def score_pairs(features: Features, stacker: Stacker, pairs: Pairs, context: Con
     return xp.concatenate([xp.empty(0, dtype=np.float32), *(wait()["scores"] for wait in pending)])
 
 
-def score_rows(
-    fitted: FittedModel,
+def score_rows(fitted: FittedModel, users: Array, items: Array, context: Context) -> Array:
+    """Rows of nodes, in any order and with repeats. A known edge scores 1."""
+    comparable = not fitted.recipe.is_pairwise
+    return score_with(fitted.features, fitted.scorer, users, items, context, comparable)
+
+
+def score_with(
+    features: ColumnSource,
+    stacker: Stacker,
     users: Array,
     items: Array,
     context: Context,
-    stacker: Stacker | None = None,
+    comparable: bool = False,
 ) -> Array:
-    """Rows of nodes, in any order and with repeats. A known edge scores 1.
-
-    `stacker` takes the place of the scorer.
-    """
-    features, stacker, comparable = (
-        fitted.features,
-        stacker or fitted.scorer,
-        not fitted.recipe.is_pairwise,
-    )
     graph, xp = features.graph, context.backend.xp
     with context.stage("distinct pairs", len(users), "rows"):
         keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, graph.item_count))
