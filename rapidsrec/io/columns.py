@@ -52,8 +52,13 @@ _NOT_IDS = re.compile(
     r"|play|quantity|qty|price|amount|value|label|note|comment|review|type|event|order|transaction)"
 )
 _DATE = r"\d{1,4}[/-]\d\d?[/-]\d{1,4}([ T]\d\d?:.*)?|\d\d?\.\d\d?\.\d{4}.*"
-# What a column is if all its values match. Ids can look like the last two.
-_LOOKS = {"dates": _DATE, "times": r"(9|[12]\d)\d{8}(\d{3})*", "amounts": r"-?\d*[.,]\d*[1-9]\d*"}
+# What a column looks like if most of its values match.
+_LOOKS = {
+    "dates": _DATE,
+    "lists": r"\[?\d+([ ,]+\d+)+\]?|[\[{][^\]}]*",
+    "times": r"(9|[12]\d)\d{8}(\d{3})*",
+    "amounts": r"-?\d*[.,]\d*[1-9]\d*",
+}
 _FEW_VALUES, _ENOUGH_ROWS = 11, 20
 
 
@@ -97,40 +102,53 @@ def named_columns(table: Top, wanted: Sequence[Column]) -> dict[int, int]:
 
 def _look(values: list[str]) -> str | None:
     """What the values seem to be, if not ids."""
-    kinds, is_whole = set(values), all(value.isdecimal() and len(value) < 30 for value in values)
-    for look, pattern in _LOOKS.items():
-        if values and all(re.fullmatch(pattern, value) for value in kinds):
-            return look
     if len(values) < _ENOUGH_ROWS:
         return None
-    if 2 * sum(bool(re.fullmatch(r"\[?\d+([ ,]+\d+)+\]?", v)) for v in values) > len(values):
-        return "lists"
+    for look, pattern in _LOOKS.items():
+        if sum(map(bool, map(re.compile(pattern).fullmatch, values))) > 0.7 * len(values):
+            return look
+    is_whole = all(value.isdecimal() and len(value) < 30 for value in values)
     if is_whole and all(a < b for a, b in pairwise(map(int, values))):
         return "row numbers"
-    is_sorted = len(list(groupby(values))) == len(kinds)  # as a few users are, at the top of a log
-    return "ratings or categories" if len(kinds) <= _FEW_VALUES and not is_sorted else None
+    # A few users in turn, as at the top of a sorted log, are no categories.
+    if len(set(values)) <= _FEW_VALUES and len(list(groupby(values))) > len(set(values)):
+        return "ratings" if all(re.fullmatch(r"[-\d.,]+", v) for v in values) else "categories"
+    return None
 
 
-def _doubt(table: Top, first: list[int], rest: list[int]) -> str | None:
+def _values(table: Top, at: int) -> list[str]:
+    return [row[at] for row in table.sample if at < len(row) and row[at]]
+
+
+def _doubt(table: Top, first: list[int], rest: list[int], is_strict: bool) -> str | None:
     """Why the `first` columns may not be the ids."""
-    rows = table.sample
-    values = {at: [r[at] for r in rows if at < len(r) and r[at]] for at in first + rest[:20]}
-    rivals = [at for at in rest[:20] if len(set(values[at])) > 1 and not _look(values[at])]
-    is_named = not all(map(_NUMBERED.fullmatch, table.header))
+    rows, others = table.sample, (_values(table, at) for at in rest[:20])
+    rivals = sum(len(set(values)) > 1 and not _look(values) for values in others)
     widths, once_each = set(map(len, rows)), len({row[0] for row in rows if row}) == len(rows)
-    if not table.header and rivals and len(rows) >= _ENOUGH_ROWS:
-        is_long = max(widths) > 5
-        if once_each + is_long + (len(widths) > 1) >= 2:
-            return "the rows look like lists, which need --format adjacency"
+    signs = once_each + (rivals > 1) + (len(widths) > 1)
+    if not table.header and rivals and len(rows) >= _ENOUGH_ROWS and signs > 1:
+        return "the rows look like lists, which need --format adjacency"
+    never = {"dates", "lists"} | ({"times", "ratings"} if is_strict else set())
+    never |= {"row numbers"} if is_strict and rest else set()
     for at in first:
-        if (look := _look(values[at])) and (rivals or look in ("dates", "lists")):
+        if (look := _look(_values(table, at))) and (rivals or look in never):
             return f"column {at + 1} looks like {look}"
+    is_named = not all(map(_NUMBERED.fullmatch, table.header))
     return "several could be" if is_named and rivals else None
 
 
-def find_columns(table: Top, wanted: Sequence[Column], is_exact: bool = False) -> list[int]:
-    """Those with no name go in order. If `is_exact`, the table may have no other columns."""
+def find_columns(
+    table: Top, wanted: Sequence[Column], *, is_exact: bool = False, is_strict: bool = False
+) -> list[int]:
+    """Those with no name go in order.
+
+    If `is_exact`, the table may have no other columns. `is_strict` is for a whole log, in which ids
+    that look like times or ratings are in doubt even if no other column could be ids.
+    """
     found, header = named_columns(table, wanted), dict(enumerate(table.header))
+    for number in (n for n in found if is_strict and n < 2 and wanted[n].chosen is None):
+        if _look(_values(table, found[number])) == "lists":
+            raise _cannot_tell(table, [wanted[number]], "it holds lists, and a row is one pair")
     missing = [number for number in range(len(wanted)) if number not in found]
     unnamed = {at for at, name in header.items() if UNNAMED.fullmatch(name)}
     taken = {*found.values(), *unnamed, *table.indices}
@@ -141,7 +159,11 @@ def find_columns(table: Top, wanted: Sequence[Column], is_exact: bool = False) -
         if table.width > len(wanted):
             likely = [at for at in likely if stems[at] not in _ROW_IDS]
         first, rest = likely[: len(ids)], likely[len(ids) :]
-        if cause := _doubt(table, first, rest) if len(first) == len(ids) else "none is named so":
+        if (
+            cause := _doubt(table, first, rest, is_strict)
+            if len(first) == len(ids)
+            else "none is named so"
+        ):
             raise _cannot_tell(table, ids, cause)
         free = first + [at for at in free if at > first[-1]]
     free += range(table.width, table.width + len(wanted))  # which the reader will miss

@@ -13,12 +13,12 @@ from rapidsrec.data.ids import Ids, Integers
 from rapidsrec.data.sources import Edges, Links, Sources, default_relation
 from rapidsrec.errors import InputError
 from rapidsrec.io.columns import ITEM, SOURCE, TARGET, USER
+from rapidsrec.io.compression import DECOMPRESSORS, MAX_FILE_BYTES
 from rapidsrec.io.formats import has_parquet_parts
 from rapidsrec.io.header import rows_above_numbers
 from rapidsrec.io.layout import Dialect
 from rapidsrec.io.matrices import read_content
 from rapidsrec.io.tables import open_text, read_columns
-from rapidsrec.io.text import DECOMPRESSORS, MAX_FILE_BYTES
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.runtime.context import Context

@@ -17,9 +17,10 @@ _NOT_AMONG_NUMBERS = ["NA", "NaN", "nan", "None", "null", "n/a", "-", "?"]
 # How a spreadsheet, or pandas, prints an integer that a float cannot hold.
 _PRINTED_FLOAT = r"^(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|(9\d{15}|\d{17,})\.0)$"
 _ROUNDED = "has been a float, and has lost digits, so ids may have merged. Export ids as text"
+_SPACES = " '\xa0\u202f"
 # A number under each decimal mark. The other mark, or a space, may group thousands.
 _SPELLINGS = {
-    mark: rf"^[+-]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?$"
+    mark: rf"^[+-]?(\d*|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?$"
     for mark, group in {".": ",", ",": "."}.items()
 }
 

@@ -14,6 +14,7 @@ from pyarrow import parquet
 from rapidsrec.engines.tables import PARQUET_ROWS, ArrowTables, Batch
 from rapidsrec.errors import InputError
 from rapidsrec.io import text
+from rapidsrec.io.compression import DECOMPRESSORS, check_file, read_bytes
 from rapidsrec.io.typed_table import SAMPLE_ROWS, TypedTable, as_text, open_frame
 
 PARQUET = {".parquet", ".pq"}
@@ -28,9 +29,9 @@ def _saved_index(schema: pa.Schema) -> list[int]:
 
 
 def open_parquet(path: Path, reader: ArrowTables) -> TypedTable:
-    text.check_file(path, np.inf)
-    packed = path.suffix.lower() in text.DECOMPRESSORS
-    source = io.BytesIO(text.read_bytes(path)) if packed else str(path)
+    check_file(path, np.inf)
+    packed = path.suffix.lower() in DECOMPRESSORS
+    source = io.BytesIO(read_bytes(path)) if packed else str(path)
     schema = parquet.read_schema(source)
 
     def head(names: list[str]) -> list[pa.Array]:
@@ -73,7 +74,7 @@ def open_parquet_folder(folder: Path, reader: ArrowTables) -> TypedTable:
 
 def open_feather(path: Path, reader: ArrowTables) -> TypedTable:
     """Arrow's file format, or its stream format."""
-    content = text.read_bytes(path)
+    content = read_bytes(path)
     table = (pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream)(content)
     opened = open_frame(table.read_all(), path, reader)
     opened.indices = _saved_index(table.schema)
@@ -129,9 +130,10 @@ def workbook_text(path: Path) -> text.Chunk:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(text.read_bytes(path, MAX_WORKBOOK_BYTES)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES)))
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.start]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+        sheets = [sheet for sheet in sheets if sheet.start]
     except CalamineError as error:
         raise InputError(path, f"this is not a workbook: {error}") from None
     if len(sheets) != 1:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rapidsrec.errors import InputError
-from rapidsrec.io.text import check_file, read_bytes
+from rapidsrec.io.compression import check_file, read_bytes
 from rapidsrec.ops.memory import free_host_bytes, require
 from rapidsrec.runtime.settings import MAX_DIM
 

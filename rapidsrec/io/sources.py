@@ -63,8 +63,11 @@ def read_rows_of_ids(
 ) -> Fields:
     """All rows, less those that lack either of the first two columns, which are ids."""
     table = open_table(source, label, context.engine.tables, dialect, wanted)
-    hint = _ADJACENCY_HINT if wanted[0].names[0] == "user" and not table.header else ""
-    batches = read_columns(table, wanted, context.log, decimal=dialect.decimal, hint=hint)
+    hint = _ADJACENCY_HINT if wanted[0].names[0] == "user" else ""
+    is_strict = label == "interactions" and not isinstance(source, list | np.ndarray)
+    batches = read_columns(
+        table, wanted, context.log, decimal=dialect.decimal, is_strict=is_strict, hint=hint
+    )
     fields = Fields.joined(list(batches))
     for at, column in enumerate(wanted[:2]):
         fields = fields.without(fields.lacks_id(at), f"no {column.names[0]} id")

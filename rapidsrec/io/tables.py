@@ -14,6 +14,7 @@ from rapidsrec.engines.tables import ArrowTables
 from rapidsrec.errors import InputError, shorten
 from rapidsrec.io import formats, text
 from rapidsrec.io.columns import Column, Sample, find_columns, named_columns
+from rapidsrec.io.compression import MAX_FILE_BYTES, check_file
 from rapidsrec.io.fields import Fields
 from rapidsrec.io.header import rows_above_ids
 from rapidsrec.io.layout import Dialect
@@ -43,8 +44,8 @@ def check_dialect(dialect: Dialect, *sources: Any) -> None:
 
 
 def _chunks(path: Path, dialect: Dialect, limit: float) -> Iterator[text.Chunk]:
-    if limit <= text.MAX_FILE_BYTES:  # the rows are held, rather than streamed
-        text.check_file(path, limit)
+    if limit <= MAX_FILE_BYTES:  # the rows are held, rather than streamed
+        check_file(path, limit)
         needs = {f"reading {path}: use fewer rows": HELD_PER_BYTE * path.stat().st_size}
         require(needs, free_host_bytes(), "host")
     return text.read_chunks(path, limit, dialect.encoding or "utf-8")
@@ -55,7 +56,7 @@ def open_text(
     reader: ArrowTables,
     leading: Callable[[Sample], int],
     dialect: Dialect,
-    limit: float = text.MAX_FILE_BYTES,
+    limit: float = MAX_FILE_BYTES,
 ) -> TextTable:
     return TextTable(path, _chunks(path, dialect, limit), reader, leading)
 
@@ -66,7 +67,7 @@ def open_table(
     reader: ArrowTables,
     dialect: Dialect = Dialect(),
     wanted: Sequence[Column] = (),
-    limit: float = text.MAX_FILE_BYTES,
+    limit: float = MAX_FILE_BYTES,
     spaces: bool = True,
 ) -> Table:
     """A table of any ids. `label` is what errors call a table that is in memory."""
@@ -101,12 +102,13 @@ def read_columns(
     *,
     decimal: str | None = None,
     extra: bool = True,
+    is_strict: bool = False,
     hint: str = "",
 ) -> Iterator[Fields]:
     """The wanted columns. Without `extra`, others are refused unless a header names ours."""
     names, empty = [column.names[0] for column in wanted], True
     if table.width:
-        positions = find_columns(table, wanted, not extra)
+        positions = find_columns(table, wanted, is_exact=not extra, is_strict=is_strict)
         is_named = len(named_columns(table, wanted)) == len(wanted)
         titles = dict(
             enumerate(table.header if is_named or len(table.header) == table.width else ())

@@ -1,29 +1,24 @@
 """Delimited text as people save it, in chunks of rows that remember their line numbers."""
 
-import bz2
 import codecs
 import csv
-import gzip
 import io
-import lzma
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.errors import InputError
+from rapidsrec.io.compression import check_size, opened
 
-MAX_FILE_BYTES = 4 << 30
 CHUNK_CHARACTERS = 1 << 24  # also the longest row
 HEAD_CHARACTERS = 1 << 18
 SEPARATORS = "\t;|,"
@@ -32,69 +27,23 @@ _DOUBLE_COLONS = re.compile(r"[\w-]+::[\w-]+(::|$)|\d+::.*::")  # as MovieLens h
 _MEND = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
 
 
-def _only_member(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
-        if len(names) != 1:
-            raise InputError(path, f"the archive holds {len(names)} files, and must hold one")
-        return archive.open(names[0])
-
-
-DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, "zstd"),
-    ".zip": _only_member,
-}
-
-
-def check_file(path: Path, limit: float = MAX_FILE_BYTES) -> None:
-    if not path.exists():
-        raise InputError(path, "no such file")
-    if path.is_dir():
-        raise InputError(path, "this is a folder, and a file is needed")
-    _check_size(path, path.stat().st_size, limit)
-
-
-def _check_size(path: Path, size: int, limit: float) -> None:
-    if size > limit:
-        raise InputError(path, f"the file is over the limit of {limit / 2**30:g} GiB")
-
-
-@contextmanager
-def _opened(path: Path, limit: float) -> Iterator[Any]:
-    check_file(path, limit)
-    try:
-        with DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path) as file:
-            yield file
-    except UnicodeError as error:
-        raise InputError(path, f"the text cannot be decoded: {error}. {_MEND}") from None
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
-        raise InputError(path, f"the file cannot be read: {error}") from None
-
-
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The whole file, decompressed if its name says so."""
-    check_file(path, limit)
-    if path.suffix.lower() not in DECOMPRESSORS:
-        return path.read_bytes()
-    content = io.BytesIO()
-    with _opened(path, limit) as file:
-        while content.write(file.read(CHUNK_CHARACTERS)):
-            _check_size(path, content.tell(), limit)
-    return content.getvalue()
-
-
 class Chunk(NamedTuple):
     text: bytes  # whole rows of UTF-8, each ending in a newline
     first_line: int
 
 
+@contextmanager
+def _naming_the_option(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(path, f"the text cannot be decoded: {error}. {_MEND}") from None
+
+
 def read_chunks(path: Path, limit: float, encoding: str) -> Iterator[Chunk]:
     """The first chunk is short: the separator and the header are told from it."""
     line, total, size = 1, 0, HEAD_CHARACTERS
-    with _opened(path, limit) as binary:
+    with opened(path, limit) as binary, _naming_the_option(path):
         file = io.TextIOWrapper(binary, encoding, "surrogateescape")
         while text := file.read(size):
             rest, room, open_quote = [text], CHUNK_CHARACTERS, text.count('"') % 2
@@ -111,7 +60,7 @@ def read_chunks(path: Path, limit: float, encoding: str) -> Iterator[Chunk]:
                 line += text.count("\n", 0, error.start)
                 raise InputError(path, f"this is not {encoding} text. {_MEND}", line) from None
             encoded = encoded if text.isascii() else encoded.replace(codecs.BOM_UTF8, b"")
-            _check_size(path, total := total + len(text), limit)
+            check_size(path, total := total + len(text), limit)
             yield Chunk(encoded, line)
             line, size = line + encoded.count(b"\n"), CHUNK_CHARACTERS
 

@@ -12,7 +12,7 @@ import tomli_w
 from rapidsrec.embeddings.topics import ContentSettings
 from rapidsrec.errors import InputError, SettingError, check_known
 from rapidsrec.features.common.family import family
-from rapidsrec.io.text import read_bytes
+from rapidsrec.io.compression import read_bytes
 from rapidsrec.ranking.stacker import StackerSettings
 from rapidsrec.recipes.tables import DecisionSettings, RankingSettings, ValidationSettings
 from rapidsrec.runtime.settings import Settings
