@@ -157,7 +157,8 @@ class Fields:
         if isinstance(column, Integers):
             return np.zeros(len(self), dtype=bool)
         lacks = flags(pc.is_null(column, nan_is_null=True))
-        if is_text(column):
+        marks = pa.array(_NEVER_IDS + _NOT_AMONG_NUMBERS)
+        if is_text(column) and pc.any(pc.is_in(column, marks.cast(column.type))).as_py():
             lacks = lacks | flags(pc.is_in(column, pa.array(_NEVER_IDS, column.type)))
             is_word = flags(pc.is_in(column, pa.array(_NOT_AMONG_NUMBERS, column.type)))
             if is_word.any() and (lacks | is_word | matches(column, r"\d")).all():
@@ -183,8 +184,10 @@ class Fields:
             return column if column.type == pa.uint64() else column.cast(pa.int64())
         column = self._cast(column, at, pa.large_string(), name, "is neither text nor an integer")
         self.refuse(pc.binary_length(column).to_numpy() == 0, at, name, "is empty")
-        self.refuse(matches(column, _PRINTED_FLOAT), at, name, _ROUNDED)
-        if self.unit == "line":
+        cells = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()  # quick to search as one
+        if b"+" in cells or b".0" in cells:
+            self.refuse(matches(column, _PRINTED_FLOAT), at, name, _ROUNDED)
+        if self.unit == "line" and b"\n" in cells:
             broken = flags(pc.match_substring(column, "\n"))
             self.refuse(broken, at, name, "runs over a line end: a quote is never closed")
         return column

@@ -115,6 +115,8 @@ class TextTable:
         names = [self.header[at] for at in positions if at < len(self.header)]
         if len(names) < len(positions) or isinstance(fields.columns[0], Integers):
             return fields
+        if not pc.any(pc.equal(fields.columns[0], names[0])).as_py():
+            return fields
         pairs = zip(fields.columns, names, strict=True)
         is_header = np.logical_and.reduce([flags(pc.equal(*pair)) for pair in pairs])
         if count := int(is_header.sum()):
