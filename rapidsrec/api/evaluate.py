@@ -31,6 +31,7 @@ from rapidsrec.errors import SettingError, check_known, check_range
 from rapidsrec.evaluation.holdout import cut_test, evaluate_lists
 from rapidsrec.evaluation.labels import against_labels
 from rapidsrec.evaluation.report.training import write_fit_report
+from rapidsrec.io.course import is_course
 from rapidsrec.io.layout import Dialect, Layout
 from rapidsrec.io.sources import read_interactions, read_sources
 from rapidsrec.io.tables import check_dialect
@@ -147,6 +148,10 @@ def evaluate(
         with with_workers(context, workers, scheduler) as serving:
             return evaluate_lists(fitted, held, k, serving)
 
+    is_folder = isinstance(interactions, PathLike) and is_course(Path(interactions))
+    if test is not None and (is_folder or hasattr(interactions, "tocoo")):
+        # These have no columns to choose, so the options were for the test table.
+        layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
     sources = read_sources(interactions, context, layout, **sides)
     if test is None:
         sources, held = cut_test(sources, split, share, chosen.validation.seed)

@@ -113,3 +113,11 @@ def test_run_scores_as_fit_does_whichever_side_files_there_are(folder, tmp_path,
     np.testing.assert_array_equal(fitted.score(folder / course.CANDIDATES), expected)
     assert metrics["data"]["items"] == len(fitted.items)
     assert metrics["validation"] == fitted.metrics["validation"]
+
+
+def test_column_options_with_a_course_folder_are_for_the_test_table_or_refused(examples):
+    test = pandas.read_csv(f"course/{course.CANDIDATES}", sep=" ", names=["b", "a"])[["a", "b"]]
+    options = QUICK | {"user_column": "b", "item_column": "a"}
+    assert rapidsrec.evaluate(interactions="course", test=test, **options)["unknown_users"] == 0
+    with pytest.raises(RapidsrecError, match="--user-column does not apply"):
+        rapidsrec.fit("course", **options)
