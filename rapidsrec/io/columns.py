@@ -146,7 +146,8 @@ def find_columns(
     that look like times or ratings are in doubt even if no other column could be ids.
     """
     found, header = named_columns(table, wanted), dict(enumerate(table.header))
-    for number in (n for n in found if is_strict and n < 2 and wanted[n].chosen is None):
+    may_hold_lists = is_strict and isinstance(table.source, Path)  # a frame's lists are not text
+    for number in (n for n in found if may_hold_lists and n < 2 and wanted[n].chosen is None):
         if _look(_values(table, found[number])) == "lists":
             raise _cannot_tell(table, [wanted[number]], "it holds lists, and a row is one pair")
     missing = [number for number in range(len(wanted)) if number not in found]
