@@ -15,7 +15,7 @@ from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.ranks import ranks
 from rapidsrec.recipes.recipe import load_recipe
 from rapidsrec.training.content import reduce_content
-from rapidsrec.training.first_stage import FirstStage
+from rapidsrec.training.first_stage import FirstStage, Split
 from rapidsrec.training.folds import cut_folds
 from rapidsrec.training.scorer import pair_examples, stack
 
@@ -37,16 +37,15 @@ def stacking(bench: Bench) -> Results:
         "B",
         2 * size,
     )
-    split, edges = (
+    cut, edges = (
         partial(cut_folds, bench.dataset, recipe, context.engine.sampler),
         graph.interactions.nnz,
     )
-    yield bench.measure("split", split, edges, "edges", 24 * edges * len(split()))
+    yield bench.measure("split", cut, edges, "edges", 24 * edges * len(cut()))
 
     dataset = reduce_content(bench.dataset, recipe.content, context)[0]
-    graph, folds = dataset.graph, cut_folds(dataset, recipe, context.engine.sampler)
-    first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
-    examples = pair_examples(folds, first_stages, recipe, context)
+    graph, folds = dataset.graph, (split := Split(dataset, recipe, context)).folds
+    examples = pair_examples(split)
     scorer = stack(examples, folds, recipe, context)[0]
     width, trees = len(scorer.columns), len(next(iter(scorer.about["curves"].values())))
     visits = len(examples.labels) * trees * recipe.stacker.max_depth

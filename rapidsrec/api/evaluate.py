@@ -31,9 +31,8 @@ from rapidsrec.errors import SettingError, check_known, check_range
 from rapidsrec.evaluation.holdout import cut_test, evaluate_lists
 from rapidsrec.evaluation.labels import against_labels
 from rapidsrec.evaluation.report.training import write_fit_report
-from rapidsrec.io.course import is_course
 from rapidsrec.io.layout import Dialect, Layout
-from rapidsrec.io.sources import read_interactions, read_sources
+from rapidsrec.io.sources import has_columns, read_interactions, read_sources
 from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import read_model
@@ -148,9 +147,7 @@ def evaluate(
         with with_workers(context, workers, scheduler) as serving:
             return evaluate_lists(fitted, held, k, serving)
 
-    is_folder = isinstance(interactions, PathLike) and is_course(Path(interactions))
-    if test is not None and (is_folder or hasattr(interactions, "tocoo")):
-        # These have no columns to choose, so the options were for the test table.
+    if test is not None and not has_columns(interactions):  # the options were for the test table
         layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
     sources = read_sources(interactions, context, layout, **sides)
     if test is None:

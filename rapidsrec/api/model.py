@@ -30,7 +30,6 @@ from rapidsrec.data.entities import Entity
 from rapidsrec.engines import Engine
 from rapidsrec.engines.tables import as_table
 from rapidsrec.errors import RapidsrecError
-from rapidsrec.io.fields import matches
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import read_sources
 from rapidsrec.io.tables import check_dialect
@@ -48,22 +47,18 @@ from rapidsrec.runtime.forks import guard_against_fork
 from rapidsrec.runtime.messages import warn
 from rapidsrec.serving.evidence import explanation
 from rapidsrec.serving.lists import list_batches, with_new_user
-from rapidsrec.serving.scores import score_batches
+from rapidsrec.serving.scores import count_unknown, score_batches
 
 _FILE_NAME = re.compile(r".*\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz)", re.IGNORECASE)
 
 
-def _is_known(id: str, entity: Entity) -> bool:
-    return entity.vocabulary.nodes(pa.array([id]))[0] < len(entity)
-
-
 def _names_a_file(text: str, entity: Entity) -> bool:
-    return bool(_FILE_NAME.fullmatch(text)) and not _is_known(text, entity)
+    return bool(_FILE_NAME.fullmatch(text)) and entity.vocabulary.node(text) is None
 
 
 def _items_or_file(given: object, items: Entity) -> object:
     """A string is an item if the model has it, and otherwise may be a file."""
-    if not isinstance(given, str) or _is_known(given, items):
+    if not isinstance(given, str) or items.vocabulary.node(given) is not None:
         return as_list(given)
     is_file = _names_a_file(given, items) or os.path.isfile(given)  # noqa: PTH113 (takes any text)
     return Path(given) if is_file else [given]
@@ -152,7 +147,7 @@ class Model:
             ]
             pairs = {"user": ends[0], "item": ends[1]}
         batches = list(score_batches(self._fitted, pairs, Layout(), self._context))
-        if unknown := sum(int(matches(batch["source"], "^unknown").sum()) for batch in batches):
+        if unknown := sum(map(count_unknown, batches)):
             warn(f"{unknown:,} pairs have an unknown id, which is scored as a node with no edges")
         return np.concatenate([batch["score"] for batch in batches])
 

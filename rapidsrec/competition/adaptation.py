@@ -30,8 +30,8 @@ from rapidsrec.runtime.bundle import Bundle, nested, under
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.spool import Spool
 from rapidsrec.runtime.tasks import cached
-from rapidsrec.training.first_stage import FirstStage
-from rapidsrec.training.folds import Fold, cut_folds
+from rapidsrec.training.first_stage import Split
+from rapidsrec.training.folds import Fold
 from rapidsrec_kernels.portable.hashing import RANGE, draw
 
 SAMPLED_ROWS = 300_000
@@ -99,12 +99,11 @@ def _fold_rows(fold: Fold, features: WithNearness, drawn: Pairs, context: Contex
 
 def _examples(fitted: FittedModel, sample: _Sample, context: Context) -> Bundle:
     recipe, parts = fitted.recipe, []
-    with context.stage("split", fitted.dataset.graph.interactions.nnz, "edges"):
-        folds = cut_folds(fitted.dataset, recipe, context.engine.sampler)
+    folds = (split := Split(fitted.dataset, recipe, context)).folds
     for number, fold in enumerate(folds):
         share = CANDIDATES_PER_EDGE * int(fold.labels.sum()) / len(sample.luck)
         drawn = sample.pairs[(sample.luck + number / len(folds)) % 1 < share]
-        trained = FirstStage(fold.graph, number, recipe, context).trained()
+        trained = split.first_stages[number].trained()
         features = WithNearness(
             Features(recipe.features, trained, fold.graph), fitted.dataset.graph
         )

@@ -33,9 +33,11 @@ def _as_link(dataset: Dataset, relation: Relation, pairs: tuple[Ids, Ids]) -> li
 
 
 def copied_relations(dataset: Dataset) -> list[str]:
+    sample = _sample(dataset)
+
     def is_copy(relation: Relation) -> bool:
         links = relation.undirected
-        found = links.holds(*_as_link(dataset, relation, _sample(dataset)))
+        found = links.holds(*_as_link(dataset, relation, sample))
         return int(found.sum()) > len(found) * (COPIED_SHARE + links.nnz / links.shape[0] ** 2)
 
     return [name for name, relation in dataset.relations.items() if is_copy(relation)]

@@ -1,6 +1,5 @@
 """A data set: entities, the relations among them, and a log of events."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -76,7 +75,7 @@ class Dataset(Rebuildable):
             arrays[f"{name} {relation.entity} {relation.directed}"] = relation.edges.keys
         digest = xxhash.xxh3_128()
         for entity in (self.users, self.items):
-            digest.update(json.dumps(entity.ids.to_pylist()).encode())
+            digest.update(pa.record_batch({"id": entity.ids}).serialize())
             arrays |= {f"{len(arrays)} {k}": each.values for k, each in entity.attributes.items()}
         for name, array in arrays.items():
             digest.update(ascii((name, array.shape)).encode())

@@ -69,6 +69,14 @@ def respelt(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.utf8_lower(ids.cast(TEXT)), r"^0+|\.0+$", "")
 
 
+def _in_order(ids: pa.Array) -> pa.Array:
+    """As text, shorter first, so that whole numbers keep their order."""
+    if ids.type == INTEGER and (pc.min(ids).as_py() or 0) >= 0:
+        return ids.sort()
+    keys = pa.table({"size": pc.binary_length(text := ids.cast(TEXT)), "id": text})
+    return ids.take(pc.sort_indices(keys, [("size", "ascending"), ("id", "ascending")]))
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary(Rebuildable):
     """Maps ids to nodes, which count from 0. The padding node follows the last id's."""
@@ -99,7 +107,8 @@ class Vocabulary(Rebuildable):
 
     def _nodes_of_distinct(self, ids: pa.Array) -> np.ndarray:
         if len(ids) > len(self) // 16:  # quicker than the index, though it hashes every known id
-            found = pc.index_in(ids.cast(TEXT), self.ids.cast(TEXT))
+            shared = INTEGER if ids.type == self.ids.type == INTEGER else TEXT
+            found = pc.index_in(ids.cast(shared), self.ids.cast(shared))
             return pc.fill_null(found, len(self)).to_numpy()
         found = self._index.get_indexer(ids.cast(TEXT).to_numpy(zero_copy_only=False))
         return np.where(found < 0, len(self), found).astype(np.int32)
@@ -109,6 +118,11 @@ class Vocabulary(Rebuildable):
         distinct, positions = _encoded(ids)
         return self._nodes_of_distinct(distinct)[to_host(positions)]
 
+    def node(self, id: object) -> int | None:
+        """None if the id is unknown."""
+        found = int(self._nodes_of_distinct(pa.array([str(id)]))[0])
+        return found if found < len(self) else None
+
     def device_nodes(self, ids: Ids, backend: Backend) -> Array:
         if isinstance(ids, Integers) and self.ids.type == pa.int64():
             return positions_in(backend.xp.asarray(self.ids.to_numpy()), ids.values)
@@ -116,11 +130,10 @@ class Vocabulary(Rebuildable):
         return backend.xp.asarray(self._nodes_of_distinct(distinct))[backend.xp.asarray(positions)]
 
     def with_ids(self, parts: list[Ids]) -> "Vocabulary":
-        """New ids follow the old ones: shorter first, so that whole numbers keep their order."""
+        """New ids follow the old ones, in order."""
         distinct = [distinct_ids(part) for part in parts]
-        new = pc.unique(joined([ids.filter(self.nodes(ids) == len(self)) for ids in distinct]))
-        keys = pa.table({"size": pc.binary_length(new.cast(TEXT)), "id": new.cast(TEXT)})
-        new = new.take(pc.sort_indices(keys, [("size", "ascending"), ("id", "ascending")]))
+        unknown = [ids.filter(self._nodes_of_distinct(ids) == len(self)) for ids in distinct]
+        new = _in_order(pc.unique(joined(unknown)))
         if len(self) and self.ids.type != new.type:  # as when a file adds to ids from Parquet
             try:
                 if new.cast(self.ids.type).cast(new.type).equals(new):

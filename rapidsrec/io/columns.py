@@ -10,6 +10,7 @@ from typing import Protocol
 from rapidsrec.errors import InputError, shorten, suggestion
 
 Sample = list[list[str]]  # the first rows of a table
+SAMPLE_ROWS = 1000
 
 
 class Top(Protocol):
@@ -84,6 +85,12 @@ def _position(table: Top, column: Column) -> int:
     raise InputError(table.source, f"no single {column.names[0]} column is {chosen!r}; {hint}")
 
 
+def row_labels(table: Top) -> set[int]:
+    """The positions of a frame's index, and of the unnamed columns in which files keep one."""
+    unnamed = (at for at, name in enumerate(table.header) if UNNAMED.fullmatch(name))
+    return {*unnamed, *table.indices}
+
+
 def named_columns(table: Top, wanted: Sequence[Column]) -> dict[int, int]:
     """The position of each of `wanted` that the user or the header names."""
     found = {n: _position(table, each) for n, each in enumerate(wanted) if each.chosen is not None}
@@ -151,8 +158,7 @@ def find_columns(
         if _look(_values(table, found[number])) == "lists":
             raise _cannot_tell(table, [wanted[number]], "it holds lists, and a row is one pair")
     missing = [number for number in range(len(wanted)) if number not in found]
-    unnamed = {at for at, name in header.items() if UNNAMED.fullmatch(name)}
-    taken = {*found.values(), *unnamed, *table.indices}
+    taken = {*found.values(), *row_labels(table)}
     free = [at for at in range(max(table.width, len(header), len(wanted))) if at not in taken]
     if (ids := [wanted[n] for n in missing if wanted[n].names != WEIGHT.names]) and not is_exact:
         stems = {at: stem(header.get(at, "")) for at in free}

@@ -14,8 +14,9 @@ from pyarrow import parquet
 from rapidsrec.engines.tables import PARQUET_ROWS, ArrowTables, Batch
 from rapidsrec.errors import InputError
 from rapidsrec.io import text
+from rapidsrec.io.columns import SAMPLE_ROWS
 from rapidsrec.io.compression import DECOMPRESSORS, check_file, read_bytes
-from rapidsrec.io.typed_table import SAMPLE_ROWS, TypedTable, as_text, open_frame
+from rapidsrec.io.typed_table import TypedTable, as_text, open_frame
 
 PARQUET = {".parquet", ".pq"}
 FEATHER = {".feather", ".arrow", ".ipc"}

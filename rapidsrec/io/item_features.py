@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rapidsrec.data.entities import Attribute, AttributeTable
 from rapidsrec.data.ids import Integers, joined
 from rapidsrec.errors import InputError, shorten
-from rapidsrec.io.columns import ITEM, UNNAMED, Column, named_columns, stem
+from rapidsrec.io.columns import ITEM, Column, named_columns, row_labels, stem
 from rapidsrec.io.fields import Fields
 from rapidsrec.io.layout import Dialect
 from rapidsrec.io.matrices import MATRIX_SUFFIXES, MAX_CONTENT_BYTES, checked_matrix, read_content
@@ -58,9 +58,7 @@ def read_item_features(source: Any, dialect: Dialect, context: Context) -> Attri
     if width < 2:
         raise InputError(table.source, "expected rows of an item id and one or more numbers")
     key = named_columns(table, [_KEY]).get(0, min(table.indices, default=0))
-    unnamed = {at for at, name in enumerate(table.header) if UNNAMED.fullmatch(name)}
-    unnamed |= set(table.indices)
-    positions = [key, *(at for at in range(width) if at != key and at not in unnamed)]
+    positions = [key, *sorted(set(range(width)) - row_labels(table) - {key})]
     is_named = len(table.header) == width
     names = table.header if is_named else [f"column {n + 1}" for n in range(width)]
     if len(positions) < 2:

@@ -59,12 +59,17 @@ def _from_adjacency(path: Path, dialect: Dialect, context: Context) -> Edges:
 
 
 def read_rows_of_ids(
-    source: Any, label: str, wanted: list[Column], dialect: Dialect, context: Context
+    source: Any,
+    label: str,
+    wanted: list[Column],
+    dialect: Dialect,
+    context: Context,
+    is_whole_log: bool = False,
 ) -> Fields:
     """All rows, less those that lack either of the first two columns, which are ids."""
     table = open_table(source, label, context.engine.tables, dialect, wanted)
     hint = _ADJACENCY_HINT if wanted[0].names[0] == "user" else ""
-    is_strict = label == "interactions" and not isinstance(source, list | np.ndarray)
+    is_strict = is_whole_log and not isinstance(source, list | np.ndarray)
     batches = read_columns(
         table, wanted, context.log, decimal=dialect.decimal, is_strict=is_strict, hint=hint
     )
@@ -75,9 +80,14 @@ def read_rows_of_ids(
 
 
 def _from_table(
-    source: Any, label: str, wanted: list[Column], layout: Layout, context: Context
+    source: Any,
+    label: str,
+    wanted: list[Column],
+    layout: Layout,
+    context: Context,
+    is_whole_log: bool = False,
 ) -> Edges:
-    fields = read_rows_of_ids(source, label, wanted, layout, context)
+    fields = read_rows_of_ids(source, label, wanted, layout, context, is_whole_log)
     names, values = [column.names[0] for column in wanted], {}
     if "weight" in names:
         weights = fields.numbers(names.index("weight"), "weight")
@@ -96,7 +106,10 @@ def _from_table(
     return declared.where(values["weights"] > 0)
 
 
-def read_interactions(source: Any, label: str, layout: Layout, context: Context) -> Edges:
+def read_interactions(
+    source: Any, label: str, layout: Layout, context: Context, is_whole_log: bool = False
+) -> Edges:
+    """Columns are guessed more warily in a whole log than in a few rows to test on."""
     if not isinstance(source, str | Path):
         layout.refuse(("format",), "the interactions are not in a file")
     if hasattr(source, "tocoo"):
@@ -104,7 +117,7 @@ def read_interactions(source: Any, label: str, layout: Layout, context: Context)
         return _from_sparse(source, label)
     if layout.format == "adjacency":
         return _from_adjacency(Path(source), layout, context)
-    return _from_table(source, label, layout.columns(), layout, context)
+    return _from_table(source, label, layout.columns(), layout, context, is_whole_log)
 
 
 def _read_links(
@@ -137,7 +150,15 @@ def _read_main(interactions: Any, layout: Layout, context: Context) -> Sources:
         cause = f"a course folder's files have a fixed form. Give its {TRAIN} as --interactions"
         layout.refuse(("format", "header", *COLUMN_OPTIONS), cause)
         return read_course(find_files(Path(interactions), (TRAIN,)), context, layout)
-    return Sources(read_interactions(interactions, "interactions", layout, context))
+    return Sources(
+        read_interactions(interactions, "interactions", layout, context, is_whole_log=True)
+    )
+
+
+def has_columns(interactions: Any) -> bool:
+    """A course folder and a matrix have none to choose among."""
+    is_folder = isinstance(interactions, str | Path) and is_course(Path(interactions))
+    return not (is_folder or hasattr(interactions, "tocoo"))
 
 
 def read_sources(

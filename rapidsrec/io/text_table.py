@@ -12,12 +12,11 @@ from rapidsrec.data.ids import TEXT, Integers
 from rapidsrec.engines.tables import ArrowTables
 from rapidsrec.errors import InputError, shorten
 from rapidsrec.io import text
-from rapidsrec.io.columns import Sample
+from rapidsrec.io.columns import SAMPLE_ROWS, Sample
 from rapidsrec.io.fields import Fields, flags
 from rapidsrec.io.header import column_names
 from rapidsrec.runtime.messages import warn
 
-SAMPLE_ROWS = 1000
 POWERS_OF_TEN = 10 ** np.arange(1, 19)
 _SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 

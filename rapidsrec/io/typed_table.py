@@ -12,10 +12,10 @@ import pyarrow as pa
 from rapidsrec.data.ids import Integers
 from rapidsrec.engines.tables import PARQUET_ROWS, ArrowTables, Batch
 from rapidsrec.errors import InputError
-from rapidsrec.io.columns import Sample
+from rapidsrec.io.columns import SAMPLE_ROWS, Sample
 from rapidsrec.io.fields import Fields
 
-SAMPLE_ROWS, SAMPLE_COLUMNS = 1000, 24
+SAMPLE_COLUMNS = 24
 
 
 def _field_column(column: Any) -> pa.Array | Integers:

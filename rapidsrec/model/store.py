@@ -1,6 +1,5 @@
 """A model's folder: `model.json`, and the file of arrays that it names."""
 
-import hashlib
 import io
 import json
 from pathlib import Path
@@ -13,7 +12,7 @@ from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.migrations import Manifest
 from rapidsrec.model.saved_form import FORMAT, check_version, from_saved_form, to_saved_form
 from rapidsrec.runtime.bundle import DamagedError, read_bundle, write_bundle
-from rapidsrec.runtime.files import check_replaceable, file_digest, replacing
+from rapidsrec.runtime.files import check_replaceable, file_digest, replacing, stream_digest
 
 MANIFEST = "model.json"
 _ARRAYS = "arrays-{}.npz"
@@ -87,7 +86,7 @@ def read_model(folder: Path, engine: Engine) -> FittedModel:
     try:
         manifest, file = _open_arrays(folder)
         with file:
-            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != manifest["arrays"]:
+            if stream_digest(file) != manifest["arrays"]:
                 raise DamagedError(f"{Path(file.name).name} does not match its checksum")
             arrays = read_bundle(file, engine.backend)
         return from_saved_form(manifest, arrays, engine, folder)

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import hashlib
+import io
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -15,9 +16,13 @@ import xxhash
 from rapidsrec.errors import InputError
 
 
+def stream_digest(file: io.BufferedReader) -> str:
+    return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        return stream_digest(file)
 
 
 def digests_of(paths: Iterable[Path]) -> dict[Path, str]:

@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Entity
@@ -71,8 +70,7 @@ def _evidence(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
 
 
 def _node(entity: Entity, kind: str, given: object) -> int:
-    node = int(entity.vocabulary.nodes(pa.array([str(given)]))[0])
-    if node == len(entity):
+    if (node := entity.vocabulary.node(given)) is None:
         cause = f"the model has no such id; one of its is {shorten(entity.ids[0].as_py())}"
         raise InputError(f"the {kind} {shorten(given)}", cause)
     return node

@@ -152,7 +152,7 @@ def list_batches(
 def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:
     """A model that also has a user with these items, and that user's id."""
     users, user = fitted.dataset.users, "new"
-    while users.vocabulary.nodes(pa.array([user]))[0] < len(users):
+    while users.vocabulary.node(user) is not None:
         user += "_"
     ids = _known_items(items, "items", fitted.dataset.items, Dialect(), context)
     history = Edges("items", pa.array([user] * len(ids), TEXT), ids)

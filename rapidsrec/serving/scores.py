@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rapidsrec.data.ids import on_host
 from rapidsrec.data.matching import MANY
@@ -19,6 +20,11 @@ from rapidsrec.ops.backend import to_host
 from rapidsrec.runtime.context import Context
 
 PAIR_SOURCES = pa.array(["model", "known", "unknown user", "unknown item", "unknown user and item"])
+
+
+def count_unknown(batch: Batch) -> int:
+    """The rows with an unknown id."""
+    return pc.starts_with(batch["source"], "unknown").true_count
 
 
 def score_batches(

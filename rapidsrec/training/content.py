@@ -30,5 +30,9 @@ def reduce_content(
     if not (topics := cached(context, "topics", settings, learn)):
         context.log("the content is left out: a user's items are no more alike in it than others")
         return with_content(dataset, None), topics
-    with context.stage("content topics", 0, "items"):
-        return with_content(dataset, as_topics(content, topics)), topics
+
+    def project() -> Bundle:
+        with context.stage("content topics", 0, "items"):
+            return {"rows": as_topics(content, topics)}
+
+    return with_content(dataset, cached(context, "content", settings, project)["rows"]), topics

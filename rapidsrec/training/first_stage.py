@@ -3,6 +3,10 @@
 Every model, and every family's columns, is a task for a worker and an entry in the cache.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.family import FirstStageModel, family
 from rapidsrec.features.common.matrix import Features
@@ -11,12 +15,27 @@ from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context, Pending
 from rapidsrec.runtime.settings import Settings
 from rapidsrec.runtime.tasks import start_task
+from rapidsrec.training.folds import Fold, cut_folds
 
 
 def _family_columns(
     name: str, config: Settings, trained: list[Bundle], graph: Graph, pairs: Pairs, context: Context
 ) -> Bundle:
     return Features({name: config}, {name: trained}, graph).matrix(pairs, context).columns
+
+
+def _graph_key(recipe: Recipe, fold: int | None, uses_content: bool) -> list[object]:
+    cut = recipe.validation
+    held_out = None if fold is None else [fold, cut.split, cut.share]
+    return [cut.seed, held_out, uses_content and recipe.content]
+
+
+def columns_key(recipe: Recipe, fold: int | None, name: str) -> list[object]:
+    """All that a family's columns depend on, besides the data."""
+    cut, config = recipe.validation, recipe.features[name]
+    models = family(name).models(config)
+    uses_content = family(name).USES_CONTENT or any(each.uses_content for each in models)
+    return [_graph_key(recipe, fold, uses_content), cut.negatives, cut.most_positives, name, config]
 
 
 class FirstStage:
@@ -27,23 +46,11 @@ class FirstStage:
         self._subject = [] if fold is None else [f"fold {fold + 1}"]
         self._started: dict[FirstStageModel, Pending] = {}
 
-    def _graph_key(self, uses_content: bool) -> list[object]:
-        cut = self._recipe.validation
-        held_out = None if self._fold is None else [self._fold, cut.split, cut.share]
-        return [cut.seed, held_out, uses_content and self._recipe.content]
-
-    def columns_key(self, name: str) -> list[object]:
-        """All that a family's columns depend on, besides the data."""
-        cut, config = self._recipe.validation, self._recipe.features[name]
-        models = family(name).models(config)
-        uses_content = family(name).USES_CONTENT or any(each.uses_content for each in models)
-        return [self._graph_key(uses_content), cut.negatives, cut.most_positives, name, config]
-
     def start_models(self, name: str) -> list[Pending]:
         context, models = self._context, family(name).models(self._recipe.features[name])
         for number, model in enumerate(models, 1):
             if model not in self._started:
-                key = [self._graph_key(model.uses_content), model.settings]
+                key = [_graph_key(self._recipe, self._fold, model.uses_content), model.settings]
                 which = [f"model {number} of {len(models)}"] * (len(models) > 1)
                 with context.progress.about(*self._subject, *which):
                     task = model.train, self._graph, model.settings
@@ -55,9 +62,28 @@ class FirstStage:
         trained = [wait() for wait in self.start_models(name)]
         task = _family_columns, name, self._recipe.features[name], trained, self._graph, pairs
         with self._context.progress.about(*self._subject):
-            return start_task(self._context, "columns", self.columns_key(name), *task)
+            key = columns_key(self._recipe, self._fold, name)
+            return start_task(self._context, "columns", key, *task)
 
     def trained(self) -> dict[str, list[Bundle]]:
         """The result of each model of each family."""
         pending = {name: self.start_models(name) for name in self._recipe.features}
         return {name: [wait() for wait in waits] for name, waits in pending.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The folds, and the first stage of each. Cut on first use, so that a cached fit cuts none."""
+
+    dataset: Dataset
+    recipe: Recipe
+    context: Context
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        with self.context.stage("split", self.dataset.graph.interactions.nnz, "edges"):
+            return cut_folds(self.dataset, self.recipe, self.context.engine.sampler)
+
+    @cached_property
+    def first_stages(self) -> list[FirstStage]:
+        return [FirstStage(f.graph, n, self.recipe, self.context) for n, f in enumerate(self.folds)]

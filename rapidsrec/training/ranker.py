@@ -18,8 +18,7 @@ from rapidsrec.retrieval.retriever import RetrievalSettings, build_retriever
 from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.tasks import cached, start_task
-from rapidsrec.training.first_stage import FirstStage
-from rapidsrec.training.folds import Fold
+from rapidsrec.training.first_stage import Split, columns_key
 from rapidsrec.training.scorer import scorer_key
 from rapidsrec_kernels.portable.hashing import RANGE
 
@@ -68,14 +67,13 @@ def list_examples(
     return nested(columns=columns) | {name: values[kept] for name, values in rows.items()}
 
 
-def _all_lists(
-    folds: list[Fold], first_stages: list[FirstStage], recipe: Recipe, context: Context
-) -> list[Bundle]:
+def _all_lists(split: Split) -> list[Bundle]:
+    folds, recipe, context = split.folds, split.recipe, split.context
     settings, pending = recipe.ranking, []
     lists = -(-settings.lists // len(folds))
     retrieval = settings.model_dump(include={*RetrievalSettings.model_fields, "kept_negatives"})
-    for number, (fold, first_stage) in enumerate(zip(folds, first_stages, strict=True)):
-        key = [list(map(first_stage.columns_key, recipe.features)), retrieval, lists]
+    for number, (fold, first_stage) in enumerate(zip(folds, split.first_stages, strict=True)):
+        key = [[columns_key(recipe, number, name) for name in recipe.features], retrieval, lists]
         features = Features(recipe.features, first_stage.trained(), fold.graph)
         seeded = replace(context, seed=derive_seed(context.seed, number))
         assert fold.weights is not None
@@ -85,22 +83,17 @@ def _all_lists(
     return [part for wait in pending if (part := wait())]
 
 
-def fit_ranker(
-    folds: list[Fold],
-    first_stages: list[FirstStage],
-    scorer: Stacker,
-    recipe: Recipe,
-    context: Context,
-) -> tuple[Stacker, dict[str, Any]]:
+def fit_ranker(split: Split, scorer: Stacker) -> tuple[Stacker, dict[str, Any]]:
     """The ranker, and its recall on the validation lists."""
+    recipe, context = split.recipe, split.context
 
     def fit() -> Bundle:
         ranker, metrics = scorer, dict[str, Any]()
-        if parts := _all_lists(folds, first_stages, recipe, context):
-            ranker, metrics = _fit(parts, scorer, recipe, folds[0].graph.user_count, context)
+        if parts := _all_lists(split):
+            ranker, metrics = _fit(parts, scorer, recipe, split.dataset.graph.user_count, context)
         return nested(stacker=ranker.parts) | {"metrics": as_json(metrics)}
 
-    result = cached(context, "ranker", [scorer_key(first_stages[0], recipe), recipe.ranking], fit)
+    result = cached(context, "ranker", [scorer_key(recipe), recipe.ranking], fit)
     return Stacker(under("stacker", result)), json.loads(result["metrics"])
 
 

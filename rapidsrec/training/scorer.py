@@ -11,7 +11,7 @@ from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.runtime.bundle import Bundle, nested, under
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.tasks import cached, load_cached
-from rapidsrec.training.first_stage import FirstStage
+from rapidsrec.training.first_stage import Split, columns_key
 from rapidsrec.training.folds import Fold
 from rapidsrec.training.validation import Validation, validate
 
@@ -23,18 +23,13 @@ class NoColumnsError(SettingError):
     pass
 
 
-def pair_examples(
-    folds: list[Fold],
-    first_stages: list[FirstStage],
-    recipe: Recipe,
-    context: Context,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> Examples:
+def pair_examples(split: Split, meanwhile: Callable[[], object] = lambda: None) -> Examples:
     """The columns of every fold's pairs. `meanwhile` may queue more work behind their models."""
-    join, configs = context.backend.xp.concatenate, recipe.features
+    folds, first_stages, context = split.folds, split.first_stages, split.context
+    join, configs = context.backend.xp.concatenate, split.recipe.features
     found = {
-        (number, name): load_cached(context, "columns", first_stage.columns_key(name))
-        for number, first_stage in enumerate(first_stages)
+        (number, name): load_cached(context, "columns", columns_key(split.recipe, number, name))
+        for number in range(len(folds))
         for name in configs
     }
     missing = [task for task, columns in found.items() if columns is None]
@@ -70,33 +65,30 @@ def stack(
     return stacker, stacker.predict(examples.features, context, xp.flatnonzero(is_held_out))
 
 
-def scorer_key(first_stage: FirstStage, recipe: Recipe) -> list[object]:
-    return [list(map(first_stage.columns_key, recipe.features)), recipe.validation, recipe.stacker]
+def scorer_key(recipe: Recipe) -> list[object]:
+    columns = [columns_key(recipe, 0, name) for name in recipe.features]
+    return [columns, recipe.validation, recipe.stacker]
 
 
 def fit_scorer(
-    folds: list[Fold],
-    first_stages: list[FirstStage],
-    recipe: Recipe,
-    context: Context,
-    meanwhile: Callable[[], object] = lambda: None,
+    split: Split, meanwhile: Callable[[], object] = lambda: None
 ) -> tuple[Stacker, Validation]:
+    recipe, context = split.recipe, split.context
+
     def fit() -> Bundle:
-        examples = pair_examples(folds, first_stages, recipe, context, meanwhile)
+        examples, folds = pair_examples(split, meanwhile), split.folds
         stacker, scores = stack(examples, folds, recipe, context)
         losses = {
             f"{name} {number}": model["loss"]
-            for name, models in first_stages[0].trained().items()
+            for name, models in split.first_stages[0].trained().items()
             for number, model in enumerate(models, 1)
             if "loss" in model
         }
-        result = nested(stacker=stacker.parts, loss=losses) | {"scores": scores}
         if (column := examples.features.columns.get(REPORTED_COLUMN)) is not None:
-            is_held_out = context.backend.xp.concatenate([fold.is_held_out for fold in folds])
-            result["first_stage"] = column[is_held_out]
-        return result
+            column = column[context.backend.xp.concatenate([fold.is_held_out for fold in folds])]
+        with context.stage("validation metrics", len(scores), "pairs"):
+            validation = validate(folds, recipe, scores, column, losses)
+        return nested(stacker=stacker.parts, validation=validation.as_bundle())
 
-    result = cached(context, "stacker", scorer_key(first_stages[0], recipe), fit)
-    with context.stage("validation metrics", len(result["scores"]), "pairs"):
-        outputs = result["scores"], result.get("first_stage"), under("loss", result)
-        return Stacker(under("stacker", result)), validate(folds, recipe, *outputs)
+    result = cached(context, "stacker", scorer_key(recipe), fit)
+    return Stacker(under("stacker", result)), Validation.from_bundle(under("validation", result))

@@ -14,8 +14,8 @@ from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.tasks import with_cache, with_workers
 from rapidsrec.training.budget import check_memory
-from rapidsrec.training.first_stage import FirstStage
-from rapidsrec.training.folds import SplitError, cut_folds
+from rapidsrec.training.first_stage import FirstStage, Split
+from rapidsrec.training.folds import SplitError
 from rapidsrec.training.ranker import fit_ranker
 from rapidsrec.training.scorer import fit_scorer
 from rapidsrec.training.validation import Validation
@@ -39,20 +39,19 @@ def train_stackers(
     will_score: bool = True,
 ) -> Stackers:
     """With `will_score`, idle workers go on to train the models of the whole graph."""
-    graph, context = dataset.graph, replace(context, seed=recipe.validation.seed)
-    with context.stage("split", graph.interactions.nnz, "edges"):
-        folds = cut_folds(dataset, recipe, context.engine.sampler)
-    first_stages = [FirstStage(fold.graph, n, recipe, context) for n, fold in enumerate(folds)]
-    final = FirstStage(graph, None, recipe, context) if recipe.is_pairwise else first_stages[0]
+    context = replace(context, seed=recipe.validation.seed)
+    split = Split(dataset, recipe, context)
+    whole = FirstStage(dataset.graph, None, recipe, context)
+    final = whole if recipe.is_pairwise else split.first_stages[0]
 
     def start_final() -> None:
         for name in recipe.features if will_score and context.workers else ():
             final.start_models(name)
 
-    scorer, validation = fit_scorer(folds, first_stages, recipe, context, start_final)
+    scorer, validation = fit_scorer(split, start_final)
     if not with_ranker:
         return Stackers(scorer, validation, scorer, {}, final)
-    ranker, metrics = fit_ranker(folds, first_stages, scorer, recipe, context)
+    ranker, metrics = fit_ranker(split, scorer)
     return Stackers(scorer, validation, ranker, metrics, final)
 
 

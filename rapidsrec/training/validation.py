@@ -1,13 +1,14 @@
 """How well the scorer does on pairs that it did not train on."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.metrics import best_threshold, with_intervals
 from rapidsrec.recipes.recipe import Recipe
-from rapidsrec.runtime.bundle import Bundle
+from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
 from rapidsrec.training.folds import Fold
 
 EVEN_ODDS = 0.5
@@ -26,6 +27,15 @@ class Validation:
     first_stage_scores: Array | None  # LightGCN's
     losses: Bundle  # the training curves of the first fold's models
     metrics: dict[str, Any]  # the `validation` of metrics.json
+
+    def as_bundle(self) -> Bundle:
+        arrays = {k: v for k, v in vars(self).items() if not isinstance(v, dict | None)}
+        return nested(arrays=arrays, losses=self.losses) | {"metrics": as_json(self.metrics)}
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Self:
+        arrays = {"first_stage_scores": None} | under("arrays", bundle)
+        return cls(**arrays, losses=under("losses", bundle), metrics=json.loads(bundle["metrics"]))
 
 
 def _typical(labels: Array, is_validation: Array, is_typical: Array) -> Array:
