@@ -34,15 +34,18 @@ def with_false_pairs(kind: str, train: np.ndarray, true: np.ndarray, seed: int =
     """The true pairs, then as many false ones of the same users.
 
     Their items are drawn by popularity or, if "near", by three steps of a walk from the user.
+    If "mixed", half are near, and the rest are any user with any item.
     """
     rng, edges = np.random.default_rng(seed), _matrix(train)
     users = rng.choice(true[np.isin(true[:, 0], train[:, 0]), 0], 5 * len(true))
     items = rng.choice(edges.indices, len(users))
-    if kind == "near":
+    if kind != "popular":
         items = users
         for step in (edges, edges.T.tocsr(), edges):
             items = step.indices[step.indptr[items] + rng.integers(np.diff(step.indptr)[items])]
     false = np.column_stack([users, items])
+    if kind == "mixed":
+        false[::2] = rng.integers(edges.shape, size=false[::2].shape)
     false = false[np.sort(np.unique(_keys(false), return_index=True)[1])]
     return np.r_[true, false[~is_among(false, np.r_[train, true])][: len(true)]]
 
@@ -87,7 +90,7 @@ def candidates(bench: Bench) -> Results:
     train, given = (np.loadtxt(source / name, np.int64) for name in (TRAIN, CANDIDATES))
     true = np.unique(given[read_flags(bench.labels(source), "label")], axis=0)
     true = true[~is_among(true, train)]
-    files = {kind: with_false_pairs(kind, train, true) for kind in F1_TARGETS}
+    files = {kind: with_false_pairs(kind, train, true) for kind in (*F1_TARGETS, "mixed")}
     for kind, pairs in (files | {"shortlist": shortlist(train)}).items():
         np.savetxt(folder / CANDIDATES, pairs, "%d")
         for recipe in ("fast", "default"):

@@ -103,7 +103,7 @@ def run(
             fitted, validation = fit_model(dataset, chosen, training, with_ranker=False)
             scores = score_candidates(fitted, candidates, digests[CANDIDATES], training, out)
             parts, method = with_probabilities(
-                fitted, candidates, scores, digests[CANDIDATES], training, out
+                fitted, validation, candidates, scores, digests[CANDIDATES], training, out
             )
         with context.stage("decide", count, "rows"):
             result = decide_candidates(fitted, validation, candidates, parts, method, out)

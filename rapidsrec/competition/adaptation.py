@@ -13,7 +13,8 @@ import numpy as np
 from rapidsrec.competition.decision import Parts, even_sample
 from rapidsrec.competition.nearness import WithNearness
 from rapidsrec.competition.predict import Method, model_key, scored_parts
-from rapidsrec.competition.uniformity import looks_uniform
+from rapidsrec.competition.shuffling import related_share
+from rapidsrec.competition.uniformity import has_enough_high_scores, has_uniform_degrees
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
 from rapidsrec.io.course import Candidates, as_ids
@@ -23,15 +24,24 @@ from rapidsrec.ops.arrays import distinct, distinct_with_inverse
 from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.csr import ID_RANGE, pair_keys, split_keys
 from rapidsrec.ranking.calibration import estimate_share
-from rapidsrec.ranking.mixture import STRATA, Rows, fit_mixture, mixture_probabilities
+from rapidsrec.ranking.mixture import (
+    STRATA,
+    Rows,
+    fit_mixture,
+    item_bands,
+    mixture_probabilities,
+    user_strata,
+)
 from rapidsrec.ranking.stacker import Stacker, fit_weighted
 from rapidsrec.ranking.trees import Labelled, TreeSettings
 from rapidsrec.runtime.bundle import Bundle, nested, under
 from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.messages import warn
 from rapidsrec.runtime.spool import Spool
 from rapidsrec.runtime.tasks import cached
 from rapidsrec.training.first_stage import Split
 from rapidsrec.training.folds import Fold
+from rapidsrec.training.validation import Validation
 from rapidsrec_kernels.portable.hashing import RANGE, draw
 
 SAMPLED_ROWS = 300_000
@@ -43,9 +53,16 @@ TREES = TreeSettings(trees=200, learning_rate=0.08, max_depth=6, colsample_bytre
 CANDIDATES_PER_LEAF = 40
 # A shortlist looks true to the scorer, yet lacks whole kinds of edge. Its share then seems to be
 # under this part of what the scorer takes it for.
-SHORTLIST = 0.025
-# Both estimates of the share err upwards. If ours is this much higher, its trees learnt too little.
-TOO_WEAK = 0.1
+SHORTLIST = 0.03
+DIFFERENT = 0.08  # the least gap between two estimates of the share that counts
+# True pairs are unlike edges if this many times our share are related to their users, unless most
+# candidates are: then the false ones are related too.
+FAR_MORE, MOST_RELATED = 1.4, 0.5
+_UNLIKE_EDGES = (
+    "at least {related:.0%} of the new candidates are related to their users, but only {share:.0%} "
+    "are like held-out edges. The rest are taken for true pairs that are harder to predict, so the "
+    "estimates are rough. If you know the share of true pairs, give --share"
+)
 
 
 class _Sample(NamedTuple):
@@ -77,9 +94,9 @@ def _group(users: Array) -> Array:
     return draw(2, users.astype(np.int64)) % GROUPS
 
 
-def _strata(graph: Graph, users: Array) -> Array:
-    """Two for each doubling of the degree."""
-    return (2 * graph.backend.xp.log2(graph.interactions.degrees[users] + 1.0)).astype(np.int32)
+def _strata_and_bands(graph: Graph, users: Array, items: Array) -> tuple[Array, Array]:
+    edges = graph.interactions
+    return user_strata(edges.degrees[users]), item_bands(edges.T.degrees[items])
 
 
 def _fold_rows(fold: Fold, features: WithNearness, drawn: Pairs, context: Context) -> Bundle:
@@ -91,9 +108,11 @@ def _fold_rows(fold: Fold, features: WithNearness, drawn: Pairs, context: Contex
     columns = features.matrix(Pairs.from_keys(keys, items), context).columns
     is_edge = xp.arange(len(users)) < len(edges)
     assert fold.weights is not None
-    weights = xp.where(is_edge, 1, fold.weights[0][users] * fold.weights[1][ends] + 1e-9)
-    rows = {"is_edge": is_edge, "weights": weights, "group": _group(users)}
-    rows["strata"] = _strata(fold.graph, users)
+    strata, bands = _strata_and_bands(fold.graph, users, ends)
+    # The fold leaves out items that never had an edge, but true candidates may well have them.
+    weights = fold.weights[0][users] * xp.where(bands == 0, 1, fold.weights[1][ends]) + 1e-9
+    rows = {"is_edge": is_edge, "weights": xp.where(is_edge, 1, weights), "group": _group(users)}
+    rows |= {"strata": strata, "bands": bands}
     return nested(columns={name: each[pair_of_row] for name, each in columns.items()}) | rows
 
 
@@ -131,9 +150,10 @@ def _learn(fitted: FittedModel, sample: _Sample, pair_count: int, context: Conte
         learnt[str(group)] = stacker.parts
         if len(own):
             log_odds[own] = stacker.log_odds(matrix.rows(own))[0]
-    return nested(
-        **learnt, mixture=fit_mixture(Rows(log_odds, is_edge, weights, strata), pair_count)
-    )
+    mixture = fit_mixture(Rows(log_odds, is_edge, weights, strata, rows["bands"]), pair_count)
+    with context.progress.about("shuffled candidates"):
+        related = related_share(fitted, sample.pairs, sample.scores, context)
+    return nested(**learnt, mixture=mixture) | {"related": xp.asarray([related])}
 
 
 def _probabilities(fitted: FittedModel, learnt: Bundle, pairs: Array, context: Context) -> Array:
@@ -146,13 +166,29 @@ def _probabilities(fitted: FittedModel, learnt: Bundle, pairs: Array, context: C
             stacker = Stacker(under(str(group), learnt))
             chances[own] = score_with(features, stacker, users[own], items[own], context)
     bounded = xp.clip(chances, 1e-9, HIGHEST_NEW_SCORE)
-    log_odds, strata = xp.log(bounded / (1 - bounded)), _strata(fitted.dataset.graph, users)
-    found = mixture_probabilities(under("mixture", learnt), log_odds, strata)
+    strata, bands = _strata_and_bands(fitted.dataset.graph, users, items)
+    log_odds = xp.log(bounded / (1 - bounded))
+    found = mixture_probabilities(under("mixture", learnt), log_odds, strata, bands)
     return xp.where(chances == 1, chances, xp.minimum(found, HIGHEST_NEW_SCORE))
+
+
+def _method(learnt: Bundle, share_if_uniform: float, is_likely_uniform: bool) -> Method | None:
+    """Which estimate to believe. None if neither."""
+    names = "mixture/share", "mixture/pooled", "related"
+    share, pooled, related = (float(learnt[name][0]) for name in names)
+    if pooled < SHORTLIST * share_if_uniform:
+        return None
+    if max(FAR_MORE * share, share + DIFFERENT) < related <= MOST_RELATED:
+        warn(_UNLIKE_EDGES.format(related=related, share=share))
+        return "uniform"
+    if share > share_if_uniform + DIFFERENT:  # both err upwards, so our trees learnt too little
+        return "uniform"
+    return "uniform" if is_likely_uniform and share > share_if_uniform - DIFFERENT else "adapted"
 
 
 def with_probabilities(
     fitted: FittedModel,
+    validation: Validation,
     candidates: Candidates,
     scores: Spool,
     digest: str,
@@ -167,15 +203,15 @@ def with_probabilities(
     with context.stage("decide", 0, "rows"):
         sample = _sample(fitted, parts)
         pair_count = _count_with_edges(sample.pairs, graph)
-        if pair_count < FEWEST_PAIRS or looks_uniform(sample.pairs, sample.scores, graph):
+        if pair_count < FEWEST_PAIRS:
+            return parts, "uniform"
+        is_likely_uniform = has_uniform_degrees(sample.pairs, sample.scores, graph)
+        if is_likely_uniform and has_enough_high_scores(sample.scores, validation):
             return parts, "uniform"
     context, key = replace(context, seed=fitted.recipe.validation.seed), model_key(fitted, digest)
     learnt = cached(context, "adaptation", key, lambda: _learn(fitted, sample, pair_count, context))
-    share, share_if_uniform = float(learnt["mixture/share"][0]), estimate_share(sample.scores)
-    if share < SHORTLIST * share_if_uniform:
-        return parts, None
-    if share > share_if_uniform + TOO_WEAK:
-        return parts, "uniform"
+    if (method := _method(learnt, estimate_share(sample.scores), is_likely_uniform)) != "adapted":
+        return parts, method
     adapted = Spool(scratch)
     for pairs in candidates.partitions:
         with context.progress.about("candidates"):

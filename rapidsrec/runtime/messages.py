@@ -36,7 +36,7 @@ def log(message: str, *, quiet: bool = False) -> None:
 
 
 def warn(message: str) -> None:
-    """For input that is left out. It is shown even in a quiet job."""
+    """For input that is left out, or a result that is in doubt. It is shown even in a quiet job."""
     _emit(logging.WARNING, message)
 
 

@@ -47,33 +47,78 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
-def test_the_share_of_a_known_mixture_is_found_in_each_stratum(backend):
+@pytest.mark.parametrize("varying", ["stratum", "band"])
+def test_the_share_of_a_known_mixture_is_found_in_each_group(backend, varying):
     rng, count = np.random.default_rng(0), 20_000
-    strata, is_edge = np.arange(2 * count) % 2, np.arange(2 * count) < count
-    is_true = is_edge | (rng.random(2 * count) < np.where(strata, 0.6, 0.2))
+    groups, is_edge = np.arange(2 * count) % 2, np.arange(2 * count) < count
+    is_true = is_edge | (rng.random(2 * count) < np.where(groups, 0.7, 0.1))
     values = rng.normal(np.where(is_true, 1.0, -3.0))
-    rows = Rows(*map(backend.xp.asarray, (values, is_edge, np.ones(2 * count), strata)))
+    strata, bands = (groups, 0 * groups + 1) if varying == "stratum" else (0 * groups, groups + 1)
+    if varying == "band":  # trees would see that the second band has far fewer edges per pair
+        values = np.where(is_true, np.where(groups, 0.4, 2.3), -6) + rng.normal(0, 0.1, 2 * count)
+    rows = Rows(*map(backend.xp.asarray, (values, is_edge, np.ones(2 * count), strata, bands)))
     mixture = fit_mixture(rows, count)
-    assert mixture["shares"][:2].tolist() == pytest.approx([0.2, 0.6], abs=0.03)
-    chances = mixture_probabilities(mixture, rows.log_odds[count:], rows.strata[count:]).tolist()
-    assert np.abs(chances - is_true[count:] * 1.0).mean() < 0.08
+    shares = mixture["shares"][rows.strata[:2], rows.bands[:2]]
+    assert shares.tolist() == pytest.approx([0.1, 0.7], abs=0.04)
+    chances = mixture_probabilities(mixture, rows.log_odds, rows.strata, rows.bands).tolist()
+    assert np.abs(chances - is_true * 1.0)[count:].mean() < 0.08
+
+
+def candidates_of(world, true_kind, false_kind):
+    degrees = np.bincount(world.train[:, 1], minlength=6000)[world.true[:, 1]]
+    rows = {
+        "all": slice(None),
+        "one for each user": np.unique(world.true[:, 0], return_index=True)[1],
+        "of seen items": degrees > 0,
+        "mostly of rare items": (degrees < 8) | (np.arange(len(degrees)) % 10 == 0),
+    }
+    return with_false_pairs(false_kind, world.train, world.true[rows[true_kind]])
 
 
 @pytest.mark.parametrize(
-    ("kind", "one_each"), [("popular", False), ("near", False), ("popular", True)]
+    ("true_kind", "false_kind"),
+    [
+        ("all", "popular"),
+        ("all", "near"),
+        ("all", "mixed"),
+        ("one for each user", "popular"),
+        ("of seen items", "near"),
+    ],
 )
-def test_the_cut_follows_the_candidates(world, cache, tmp_path, kind, one_each):
-    true = world.true[np.unique(world.true[:, 0], return_index=True)[1]] if one_each else world.true
-    labels = world.write(with_false_pairs(kind, world.train, true))
+def test_the_cut_follows_the_candidates(world, cache, tmp_path, true_kind, false_kind):
+    labels = world.write(candidates_of(world, true_kind, false_kind))
     estimates = rapidsrec.run(world.folder, tmp_path, cache=cache, **OPTIONS)["estimates"]
     marked, scores = submitted(tmp_path / "submission.csv"), column(tmp_path, "score")
     f1 = classification(labels, marked)["f1"]
     assert estimates["method"] == "adapted"
     assert f1 > classification(labels, scores >= best_threshold(labels, scores))["f1"] - 0.01
-    # On so small a graph, rounding alone moves the estimates by 0.02, and near ones run high.
-    assert estimates["new_pairs"]["share"] == pytest.approx(0.5, abs=0.1)
-    assert estimates["all_pairs"]["f1"] == pytest.approx(f1, abs=0.1 if kind == "near" else 0.07)
+    assert estimates["new_pairs"]["share"] == pytest.approx(0.5, abs=0.08)
+    # On so small a graph, even the best near candidates include false ones, so F1 is expected high.
+    allowed = 0.07 if false_kind != "popular" else 0.05
+    assert estimates["all_pairs"]["f1"] == pytest.approx(f1, abs=allowed)
     assert rapidsrec.decide(tmp_path, tmp_path / "again.csv")[0]["changed"] == 0
+
+
+def test_true_pairs_of_rare_items_are_found_among_popular_ones(world, cache, tmp_path):
+    labels = world.write(candidates_of(world, "mostly of rare items", "popular"))
+    rapidsrec.run(world.folder, tmp_path, cache=cache, **OPTIONS)
+    marked, chances = submitted(tmp_path / "submission.csv"), column(tmp_path, "probability")
+    best = classification(labels, chances >= best_threshold(labels, chances))["f1"]
+    assert classification(labels, marked)["f1"] > max(best - 0.03, 0.85)
+
+
+def test_true_pairs_that_are_harder_than_edges_are_still_marked(world, cache, tmp_path, caplog):
+    world.write(world.true)
+    rapidsrec.run(world.folder, tmp_path, cache=cache, share=0.5, **OPTIONS)
+    scores = column(tmp_path, "score")
+    luck = np.random.default_rng(0).random(len(scores))
+    harder = world.true[(scores < np.median(scores)) | (luck < 0.1)]
+    labels = world.write(with_false_pairs("popular", world.train, harder))
+    rapidsrec.run(world.folder, tmp_path, cache=cache, **OPTIONS)
+    marked, scores = submitted(tmp_path / "submission.csv"), column(tmp_path, "score")
+    best = classification(labels, scores >= best_threshold(labels, scores))["f1"]
+    assert classification(labels, marked)["f1"] > best - 0.05
+    assert "harder to predict" in caplog.text
 
 
 def test_probabilities_depend_on_no_order_or_partition_and_scores_on_no_other_pair(
@@ -116,8 +161,8 @@ def test_a_shortlist_gets_scores_but_no_submission_until_a_share_is_given(
 
 
 def test_the_gpu_adapts_as_the_cpu_does(cuda, tmp_path, monkeypatch):
-    monkeypatch.setattr("rapidsrec.competition.adaptation.looks_uniform", lambda *_: False)
-    monkeypatch.setattr("rapidsrec.competition.adaptation.TOO_WEAK", 1)
+    monkeypatch.setattr("rapidsrec.competition.adaptation.has_uniform_degrees", lambda *_: False)
+    monkeypatch.setattr("rapidsrec.competition.adaptation.DIFFERENT", 1)
     generate_course(folder := tmp_path / "course", users=80, items=200, reads=3000)
     options, found = OPTIONS | {"settings": {"validation.positives": 900}, "engine": "builtin"}, []
     for device in ("cpu", "cuda"):

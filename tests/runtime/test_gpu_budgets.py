@@ -78,7 +78,9 @@ def job(cuda, folder, name):
         dataset, candidates, _ = read_job(find_files(folder), recipe, context)
         fitted, validation = fit_model(dataset, recipe, context, with_ranker=False)
         scores = score_candidates(fitted, candidates, "", context, None)
-        parts, method = with_probabilities(fitted, candidates, scores, "", context, None)
+        parts, method = with_probabilities(
+            fitted, validation, candidates, scores, "", context, None
+        )
         return decide_candidates(fitted, validation, candidates, parts, method, None)
 
     return predict
