@@ -20,7 +20,8 @@ from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.data.split import hold_out
 from rapidsrec.embeddings.factors import LightGCNSettings
 from rapidsrec.embeddings.lightgcn import train_lightgcn
-from rapidsrec.evaluation.holdout import HeldOut, cut_test, evaluate_lists
+from rapidsrec.evaluation.comparison import evaluate_lists
+from rapidsrec.evaluation.holdout import HeldOut, Lists, cut_test, model_lists
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import read_interactions, read_sources
 from rapidsrec.model.fitted import FittedModel, fit_model
@@ -74,7 +75,8 @@ def _metrics(data: Dataset, test: Edges, lists: Any) -> dict[str, float]:
     """`lists` gives the top items of an array of users."""
     held = HeldOut(data, test)
     known = np.flatnonzero(held.nodes < len(data.users))
-    return held.measure(np.repeat(known, K), lists(held.nodes[known]).ravel(), K)
+    found = held.by_user(Lists(np.repeat(known, K), lists(held.nodes[known]).ravel()), K)
+    return {name: float(values.mean()) for name, values in found.items()}
 
 
 def _implicit(kind: str, data: Dataset, **settings: Any) -> Any:
@@ -119,7 +121,7 @@ def recommend(bench: Bench) -> Results:
     test = test.where(data.users.vocabulary.nodes(test.starts) < len(users))
     yield Row(
         "recommend, ours: Recall@20",
-        evaluate_lists(fitted, test, K, bench.context)["model"]["recall"],
+        evaluate_lists(fitted, test, [K], bench.context)["model"]["recall"],
     )
     if not installed("implicit"):
         yield Row("recommend, implicit", None)
@@ -176,11 +178,15 @@ def latency(bench: Bench) -> Results:
 def _ours(bench: Bench, name: str, sources: Sources, test: Edges, floor: float | None) -> Results:
     seconds, fitted = bench.timed(partial(_fit, bench, sources, load_recipe("default")))
     yield Row(f"{name}, default: fit, seconds", seconds)
-    seconds, measured = bench.timed(partial(evaluate_lists, fitted, test, K, bench.context))
+    held = HeldOut(fitted.dataset, test)
+    seconds, _ = bench.timed(partial(model_lists, fitted, held, K, bench.context))
     yield Row(f"{name}, default: all lists, seconds", seconds)
+    measured = evaluate_lists(fitted, test, [K], bench.context)
     yield Row(f"{name}, default: Recall@20", measured["model"]["recall"], floor)
     yield Row(f"{name}, default: NDCG@20", measured["model"]["ndcg"])
-    yield Row(f"{name}, popularity: Recall@20", measured["popularity"]["recall"])
+    for baseline in ("item_knn", "popularity"):
+        yield Row(f"{name}, {baseline}: Recall@20", measured[baseline]["recall"])
+        yield Row(f"{name}, {baseline}: NDCG@20", measured[baseline]["ndcg"])
 
 
 def gowalla(bench: Bench) -> Results:

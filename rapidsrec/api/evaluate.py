@@ -1,8 +1,9 @@
 """Measure a submission against labels, or a model's lists against held-out interactions."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,7 @@ from rapidsrec.api.keywords import (
     PathLike,
     SparseMatrix,
     TableLike,
+    as_list,
     cache_folder,
     public,
 )
@@ -28,8 +30,10 @@ from rapidsrec.api.model import Model
 from rapidsrec.data.copies import copied_relations, without_copies
 from rapidsrec.data.dataset import build_dataset
 from rapidsrec.errors import SettingError, check_known, check_range
-from rapidsrec.evaluation.holdout import cut_test, evaluate_lists
+from rapidsrec.evaluation.comparison import evaluate_lists, metric_name
+from rapidsrec.evaluation.holdout import cut_test
 from rapidsrec.evaluation.labels import against_labels
+from rapidsrec.evaluation.report.lists import lists_section
 from rapidsrec.evaluation.report.training import write_fit_report
 from rapidsrec.io.layout import Dialect, Layout
 from rapidsrec.io.sources import has_columns, read_interactions, read_sources
@@ -53,9 +57,9 @@ def evaluate(
     *,
     interactions: Interactions | None = None,
     test: TableLike | SparseMatrix | None = None,
-    split: Literal["random", "time"] | None = None,
+    split: Literal["random", "time", "last"] | None = None,
     held_out: float | None = None,
-    k: int = 20,
+    k: int | Sequence[int] = 20,
     item_links: LinkTables = None,
     user_links: LinkTables = None,
     item_features: ItemFeatures = None,
@@ -90,9 +94,10 @@ def evaluate(
         labels: A file with one 0 or 1 for each candidate.
         interactions: Anything that `fit` takes.
         test: A table of held-out interactions.
-        split: Without `test`, hold out "random" pairs (the default), or the latest by "time".
+        split: Without `test`, hold out "random" pairs (the default), the latest by "time", or
+            each user's "last" event.
         held_out: Without `test`, the share to hold out. By default 0.2.
-        k: The length of a list.
+        k: The length of a list, or several lengths.
         item_links, user_links, item_features, recipe, settings, seed: As for `fit`.
         format, header, encoding, decimal, user_column, item_column, weight_column: As for `fit`.
             They apply to `test` too, and `encoding` to `labels`.
@@ -102,7 +107,9 @@ def evaluate(
         device, engine, workers, scheduler, quiet: As for `fit`. A `Model` keeps its own device.
 
     Returns:
-        For lists: "recall", "ndcg", "mrr" and "coverage", under "model" and under "popularity".
+        For lists: "recall", "ndcg", "mrr" and "coverage", with their "intervals", under "model"
+        and under each baseline, such as "popularity". With several k, the names are as "recall@10".
+        The model's "lead" over the best baseline, and recall "by_history" and "by_popularity".
         For a submission: "f1", "precision" and "recall", and for a run's folder also "auc".
 
     Example:
@@ -123,9 +130,11 @@ def evaluate(
             raise SettingError("labels go with a run's folder or a submission, and no other option")
         return against_labels(Path(predictions), Path(labels), Dialect(encoding=encoding))
     _check_form(given)
-    check_known("split", [split := split or "random"], ("random", "time"))
+    check_known("split", [split := split or "random"], ("random", "time", "last"))
     check_range("held_out", share := HELD_OUT_SHARE if held_out is None else held_out, 0.001, 0.9)
-    check_range("k", k, 1, 10**9)
+    if split == "last" and held_out is not None:
+        raise SettingError('the split "last" holds out one event of each user, and takes no share')
+    lengths = _lengths(k)
     chosen = load_model_recipe(recipe, settings, seed)
     layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
@@ -145,7 +154,7 @@ def evaluate(
             fitted = read_model(Path(predictions), context.engine)
         fitted.dataset.check_pairs(held.source, held.starts, held.ends)
         with with_workers(context, workers, scheduler) as serving:
-            return evaluate_lists(fitted, held, k, serving)
+            return evaluate_lists(fitted, held, lengths, serving)
 
     if test is not None and not has_columns(interactions):  # the options were for the test table
         layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
@@ -160,11 +169,24 @@ def evaluate(
     dataset = without_copies(dataset, copied_relations(dataset), (held.starts, held.ends))
     with open_training(dataset, [chosen], context, where, workers, scheduler) as training:
         fitted, validation = fit_model(dataset, chosen, training)
-        found = evaluate_lists(fitted, held, k, training)
+        found = evaluate_lists(fitted, held, lengths, training, split if test is None else None)
     if report is not None:
-        recall = {f"held-out Recall@{k}": found["model"]["recall"]}
-        write_fit_report(Path(report), fitted, validation, sources.files(), context, recall)
+        recall = metric_name("recall", first := lengths[0], lengths)
+        figures = {f"held-out Recall@{first}": found["model"][recall]}
+        sections = [lists_section(found, first, recall)]
+        write_fit_report(
+            Path(report), fitted, validation, sources.files(), context, figures, sections
+        )
     return found
+
+
+def _lengths(k: int | Sequence[int]) -> list[int]:
+    lengths = list(dict.fromkeys(as_list(k)))
+    if not lengths or not all(isinstance(each, Integral) for each in lengths):
+        raise SettingError(f"k must be one or more whole numbers, not {k!r}")
+    for each in lengths:
+        check_range("k", each, 1, 10**9)
+    return list(map(int, lengths))
 
 
 def _given(values: Mapping[str, object]) -> set[str]:

@@ -204,9 +204,11 @@ def evaluate(parser: Parser) -> None:
     parser.add_argument("predictions", metavar="OUT|MODEL", nargs="?", help=meaning)
     parser.add_argument("--labels", metavar="F", help="one 0 or 1 per candidate")
     parser.add_argument("--test", metavar="F", help="held-out interactions")
-    parser.add_argument("--split", choices=("random", "time"), help="how to cut them (random)")
+    parser.add_argument(
+        "--split", choices=("random", "time", "last"), help="how to cut them (random)"
+    )
     parser.add_argument("--held-out", type=float, metavar="SHARE", help="how many to cut (0.2)")
-    parser.add_argument("-k", type=int, help="the length of a list (20)")
+    parser.add_argument("-k", type=int, nargs="+", help="one or more lengths of a list (20)")
     _own_graph(parser)
     _cache(parser, "none")
     _report(parser, "none")

@@ -5,9 +5,9 @@ import numpy as np
 from rapidsrec.data.ids import NO_IDS
 from rapidsrec.data.sources import Edges
 from rapidsrec.errors import SettingError
-from rapidsrec.ops.arrays import distinct_with_inverse, permutation
+from rapidsrec.ops.arrays import distinct_with_inverse, permutation, run_starts
 from rapidsrec.ops.backend import Array, backend_of, cpu_backend
-from rapidsrec.ops.csr import pair_keys
+from rapidsrec.ops.csr import ID_RANGE, pair_keys
 
 
 def share_later(times: Array, groups: Array, rounding: Array | float) -> Array:
@@ -23,12 +23,33 @@ def share_later(times: Array, groups: Array, rounding: Array | float) -> Array:
     return (later + rounding) / sizes[groups]
 
 
-def hold_out(edges: Edges, split: str, share: float, seed: int) -> np.ndarray:
-    """A mask of rows: a random share of the distinct pairs, or the latest rows of the log."""
+def held_rows(
+    users: np.ndarray,
+    items: np.ndarray,
+    times: np.ndarray | None,
+    split: str,
+    share: float,
+    seed: int = 0,
+) -> np.ndarray:
+    """A mask of events, whose ends are nodes.
+
+    "random" takes a share of the distinct pairs, and "time" the latest share of the rows. "last"
+    takes the last event of each user who has another; at equal times, the later row.
+    """
+    if split == "random":
+        keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, ID_RANGE))
+        return (permutation(cpu_backend(), len(keys), seed) < share * len(keys))[pair_of_row]
+    if times is None:
+        raise SettingError(f'the split "{split}" needs --time-column')
     if split == "time":
-        if "times" not in edges.values:
-            raise SettingError("a split by time needs --time-column")
-        return share_later(edges.values["times"], np.zeros(len(edges), np.int32), share) < share
+        return share_later(times, np.zeros(len(times), np.int32), share) < share
+    order, held = np.lexsort((times, users)), np.zeros(len(users), dtype=bool)
+    is_first = run_starts(users[order])
+    held[order] = np.roll(is_first, -1) & ~is_first
+    return held
+
+
+def hold_out(edges: Edges, split: str, share: float, seed: int) -> np.ndarray:
+    """As `held_rows`, for rows of ids."""
     users, items = (NO_IDS.with_ids([ids]).nodes(ids) for ids in (edges.starts, edges.ends))
-    keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, int(items.max()) + 1))
-    return (permutation(cpu_backend(), len(keys), seed) < share * len(keys))[pair_of_row]
+    return held_rows(users, items, edges.values.get("times"), split, share, seed)

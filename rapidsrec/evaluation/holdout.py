@@ -1,7 +1,7 @@
-"""Ranking metrics on held-out interactions, beside a popularity baseline."""
+"""Held-out interactions, and how well lists find them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,10 @@ from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.data.split import hold_out
 from rapidsrec.errors import InputError
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.ops.arrays import distinct, is_member
+from rapidsrec.ops.arrays import distinct, is_member, places_in_runs
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import ID_RANGE, pair_keys
-from rapidsrec.ops.metrics import list_metrics
+from rapidsrec.ops.metrics import metrics_by_list
 from rapidsrec.runtime.context import Context
 from rapidsrec.serving.lists import recommendations
 
@@ -26,6 +26,17 @@ def cut_test(sources: Sources, split: str, share: float, seed: int) -> tuple[Sou
     if not (held := hold_out(rows, split, share, seed)).any():
         raise InputError(rows.source, f"the {split} split holds nothing out")
     return replace(sources, interactions=rows.where(~held)), rows.where(held)
+
+
+class Lists(NamedTuple):
+    """Rows in order of user, and then best first."""
+
+    places: np.ndarray  # among the users of a `HeldOut`
+    items: np.ndarray  # nodes
+
+    def top(self, k: int) -> "Lists":
+        kept = places_in_runs(self.places) < k
+        return Lists(self.places[kept], self.items[kept])
 
 
 class HeldOut:
@@ -39,30 +50,24 @@ class HeldOut:
         self.users, self._catalogue = NO_IDS.with_ids([test.starts]), len(dataset.items)
         items = dataset.items.vocabulary.with_ids([test.ends]).nodes(test.ends)
         self.keys = distinct(pair_keys(self.users.nodes(test.starts), items, ID_RANGE))
-        self.unknown_items = len(np.unique(items[items >= len(dataset.items)]))
+        self.items = self.keys % ID_RANGE
         self.nodes = dataset.users.vocabulary.nodes(self.users.ids)
 
-    def measure(self, places: np.ndarray, items: np.ndarray, k: int) -> dict[str, float]:
-        """Lists, as rows of a position in `users` and an item's node, best first."""
-        hits = is_member(pair_keys(places, items, ID_RANGE), self.keys)
-        relevant = np.bincount(self.keys // ID_RANGE)[places]
-        coverage = len(np.unique(items)) / self._catalogue
-        return list_metrics(places, hits, relevant, len(self.users), k) | {"coverage": coverage}
+    def by_user(self, lists: Lists, k: int) -> dict[str, np.ndarray]:
+        """Each user's recall, NDCG and MRR."""
+        hits = is_member(pair_keys(*lists, ID_RANGE), self.keys)
+        relevant = np.bincount(self.keys // ID_RANGE)[lists.places]
+        return metrics_by_list(lists.places, hits, relevant, len(self.users), k)
+
+    def is_listed(self, lists: Lists, k: int) -> np.ndarray:
+        """For each held-out pair."""
+        return is_member(self.keys, np.sort(pair_keys(*lists.top(k), ID_RANGE)))
+
+    def coverage(self, lists: Lists, k: int) -> float:
+        return len(np.unique(lists.top(k).items)) / self._catalogue
 
 
-def evaluate_lists(fitted: FittedModel, test: Edges, k: int, context: Context) -> dict[str, Any]:
-    dataset, held = fitted.dataset, HeldOut(fitted.dataset, test)
+def model_lists(fitted: FittedModel, held: HeldOut, k: int, context: Context) -> Lists:
     batches = list(recommendations(fitted, held.users.ids, k, None, context))
     users, items = (pa.concat_arrays([b[side] for b in batches]) for side in ("user", "item"))
-    nodes = context.backend.xp.asarray(held.nodes)
-    places, popular = fitted.popular.top(nodes, min(k, len(dataset.items)))
-    return {
-        "k": k,
-        "users": len(held.users),
-        "unknown_users": int((held.nodes == len(dataset.users)).sum()),
-        "unknown_items": held.unknown_items,
-        "held_out": len(held.keys),
-        "already_known": held.known_rows,
-        "model": held.measure(held.users.nodes(users), dataset.items.vocabulary.nodes(items), k),
-        "popularity": held.measure(to_host(places), to_host(popular), k),
-    }
+    return Lists(held.users.nodes(users), fitted.dataset.items.vocabulary.nodes(items))

@@ -80,10 +80,10 @@ def with_intervals(labels: Array, scores: Array, threshold: float) -> dict[str, 
     return classification(labels, predicted) | {"auc": area, "intervals": intervals} | sizes
 
 
-def list_metrics(
+def metrics_by_list(
     lists: np.ndarray, hits: np.ndarray, relevant: np.ndarray, list_count: int, k: int
-) -> dict[str, float]:
-    """Mean recall, NDCG and MRR at `k`, over `list_count` lists.
+) -> dict[str, np.ndarray]:
+    """The recall, NDCG and MRR at `k` of each of at least `list_count` lists.
 
     The arrays have a value per listed item, in order of list and then of rank: the list that it
     is in, whether it is relevant, and how many items are relevant to that list in all.
@@ -94,12 +94,28 @@ def list_metrics(
     longest = min(k, max(relevant.max(initial=0), places.max(initial=0) + 1))
     gains = 1 / np.log2(np.arange(longest) + 2)
     ideal = gains.cumsum()[np.minimum(relevant, k) - 1]
-    totals = {
-        "recall": 1 / relevant,
-        "ndcg": gains[places] / ideal,
-        "mrr": 1 / (places[run_starts(lists)] + 1),
-    }
-    return {name: float(values.sum()) / list_count for name, values in totals.items()}
+    parts = {"recall": 1 / relevant, "ndcg": gains[places] / ideal}
+    parts["mrr"] = run_starts(lists) / (places + 1)
+    return {name: np.bincount(lists, values, list_count) for name, values in parts.items()}
+
+
+def list_metrics(
+    lists: np.ndarray, hits: np.ndarray, relevant: np.ndarray, list_count: int, k: int
+) -> dict[str, float]:
+    """The means of `metrics_by_list` over `list_count` lists, which may have any numbers."""
+    each = metrics_by_list(lists, hits, relevant, list_count, k)
+    return {name: float(values.sum()) / list_count for name, values in each.items()}
+
+
+def mean_interval(values: np.ndarray, lowest: float, highest: float) -> list[float]:
+    """A 95% interval for the mean of values in this range.
+
+    As in Agresti and Coull's, both ends of the range join them twice, so that few or equal values
+    do not give a narrow one.
+    """
+    padded = np.append(values, [lowest, highest] * 2)
+    margin = _Z * padded.std() / len(padded) ** 0.5
+    return np.clip(padded.mean() + np.array([-margin, margin]), lowest, highest).tolist()
 
 
 def _wilson(successes: int, trials: int) -> list[float]:

@@ -111,8 +111,11 @@ class SampledProducts:
             advance(int(bounds[-1] - bounds[0]))
         return out
 
-    def best(self, users: Array, factors: Array, seen: Csr, count: int) -> Array:
-        """Per user, the first chain's best unseen columns by `value * factor`; -1 for none."""
+    def best(self, users: Array, factors: Array, seen: Csr, count: int) -> tuple[Array, Array]:
+        """Per user, the first chain's best unseen columns by `value * factor`, and those products.
+
+        They are in no order, and a column of -1 is none.
+        """
         xp, chain = self.backend.xp, self.chains[0]
         columns = xp.full((len(users), count), -1, dtype=np.int32)
         values = xp.zeros((len(users), count), dtype=np.float32)
@@ -130,4 +133,4 @@ class SampledProducts:
                 values[block.first :],
                 grain=1,
             )
-        return columns
+        return columns, values

@@ -47,15 +47,16 @@ class PathSource:
         xp, shift = self.graph.backend.xp, self.graph.user_count
         factors = xp.zeros(self.graph.node_count, dtype=np.float32)
         factors[shift:] = 1 if query.allowed is None else query.allowed
-        best = self._paths.best(query.users, factors, self._start, query.wanted).ravel()
+        best = self._paths.best(query.users, factors, self._start, query.wanted)[0].ravel()
         return xp.repeat(query.users, query.wanted)[best >= 0], best[best >= 0] - shift
 
 
 class PopularSource:
     """The most popular items, for users who have fewer candidates than they need."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self._order = graph, graph.by_popularity
+    def __init__(self, graph: Graph, order: Array | None = None) -> None:
+        """`order` ranks the items by another measure than their number of users."""
+        self.graph, self._order = graph, graph.by_popularity if order is None else order
 
     def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
         """Each user's `count` most popular new items, beside the user's position in `users`."""

@@ -24,3 +24,11 @@ def test_a_log_is_cut_after_a_quantile_and_never_within_a_moment(times, share):
     ids, times = pa.array(range(len(times))), np.array(times, float)
     held = hold_out(Edges("log", ids, ids, {"times": times}), "time", share, 0)
     np.testing.assert_array_equal(held, times > np.quantile(times, 1 - share, method="lower"))
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 3)), min_size=1, max_size=20))
+def test_the_last_event_of_each_user_with_another_is_held_out(rows):
+    users, times = np.array(rows).T
+    held = hold_out(Edges("log", pa.array(users), pa.array(users), {"times": times}), "last", 0, 0)
+    own = ([(t, row) for row, (u, t) in enumerate(rows) if u == user] for user in set(users))
+    assert set(np.flatnonzero(held)) == {max(events)[1] for events in own if len(events) > 1}

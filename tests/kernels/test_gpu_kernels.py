@@ -42,7 +42,7 @@ def team_results(backend):
     for name, budget in (("exact", 30_000), ("sampled", 400)):
         pushed = SampledProducts([(graph,) * 4], xp.full(NODES, budget))
         found[name] = pushed.read(users, items)[0]
-        found[f"{name} best"] = pushed.best(anchors, xp.ones(NODES, np.float32), graph, 20)
+        found[f"{name} best"] = pushed.best(anchors, xp.ones(NODES, np.float32), graph, 20)[0]
     return {name: to_host(values).reshape(USERS, -1) for name, values in found.items()}
 
 

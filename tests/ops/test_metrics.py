@@ -6,7 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, ndcg_score, roc_auc_score
 
-from rapidsrec.ops.metrics import auc, best_threshold, classification, list_metrics, with_intervals
+from rapidsrec.ops.metrics import (
+    auc,
+    best_threshold,
+    classification,
+    list_metrics,
+    mean_interval,
+    with_intervals,
+)
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=1, max_size=30))
@@ -49,3 +56,11 @@ def test_intervals_cover_the_truth_at_their_rate(cpu):
     for name in ("f1", "precision", "recall", "auc"):
         covered = np.mean([low <= truth[name] <= high for low, high in (s[name] for s in samples)])
         assert 0.91 < covered < 0.99, name
+
+
+@pytest.mark.parametrize(("chance", "count"), [(0.02, 40), (0.3, 40), (0.1, 2000)])
+def test_an_interval_holds_the_true_mean_nineteen_times_in_twenty(chance, count):
+    samples = np.random.default_rng(0).random((400, count)) < chance
+    low, high = np.array([mean_interval(values, 0, 1) for values in samples]).T
+    assert ((low <= chance) & (chance <= high)).mean() > 0.92
+    assert (high - low).mean() < 4.4 * (max(chance, 0.1) / count) ** 0.5

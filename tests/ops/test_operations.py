@@ -121,7 +121,7 @@ def test_the_best_unseen_columns(backend):
         np.arange(26) % 3,
     )
     products = pushes.SampledProducts([(toy.graph.interactions, links)], xp.full(7, 500))
-    best = products.best(
+    best, _ = products.best(
         xp.arange(7, dtype=np.int32), xp.asarray(factors, np.float32), toy.graph.interactions, 4
     )
     values = toy.R @ dense(links) * factors * (1 - toy.R)

@@ -141,11 +141,14 @@ def write_fit_report(
     files: Sequence[Path],
     context: Context,
     figures: Mapping[str, object] | None = None,
+    sections: Sequence[Section] = (),
 ) -> None:
+    """`figures` join the headline, and `sections` go first."""
     with context.stage("report"):
         inputs = digests_of(files)
         report = training_report(fitted.dataset, fitted.recipe, fitted.scorer, validation, inputs)
     recall = fitted.metrics["ranking"].get("recall_at_20")
     headline = {**report.headline, "validation Recall@20": recall, **(figures or {})}
+    report = replace(report, headline=headline, sections=[*sections, *report.sections])
     with replacing(path) as (draft,):
-        draft.write_text(replace(report, headline=headline).as_html(context), "utf-8", "replace")
+        draft.write_text(report.as_html(context), "utf-8", "replace")
