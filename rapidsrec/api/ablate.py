@@ -11,6 +11,7 @@ from rapidsrec.api.keywords import (
     DecimalMark,
     Device,
     EngineName,
+    FeatureKinds,
     FileFormat,
     Interactions,
     ItemFeatures,
@@ -48,6 +49,7 @@ def ablate(
     item_links: LinkTables = None,
     user_links: LinkTables = None,
     item_features: ItemFeatures = None,
+    feature_kind: FeatureKinds = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -75,7 +77,8 @@ def ablate(
         studies: Which studies to run. With neither this nor `sweep`, all of them run.
         sweep: Values to try for recipe settings, such as `{"stacker.max_depth": [3, 5]}`.
         seeds: Each variant is trained on each seed's folds. By default 202, 201 and 203.
-        item_links, user_links, item_features, format, header, encoding, decimal: As for `fit`.
+        item_links, user_links, item_features, feature_kind: As for `fit`.
+        format, header, encoding, decimal: As for `fit`.
         user_column, item_column, weight_column, time_column, date_order: As for `fit`.
         recipe: "default", "fast", "classic", or a `.toml` file.
         settings: Changes to the recipe, before any variant is made.

@@ -14,6 +14,7 @@ from rapidsrec.api.keywords import (
     DecimalMark,
     Device,
     EngineName,
+    FeatureKinds,
     FileFormat,
     Interactions,
     ItemFeatures,
@@ -63,6 +64,7 @@ def evaluate(
     item_links: LinkTables = None,
     user_links: LinkTables = None,
     item_features: ItemFeatures = None,
+    feature_kind: FeatureKinds = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -98,7 +100,7 @@ def evaluate(
             each user's "last" event.
         held_out: Without `test`, the share to hold out. By default 0.2.
         k: The length of a list, or several lengths.
-        item_links, user_links, item_features, recipe, settings, seed: As for `fit`.
+        item_links, user_links, item_features, feature_kind, recipe, settings, seed: As for `fit`.
         format, header, encoding, decimal, user_column, item_column, weight_column: As for `fit`.
             They apply to `test` too, and `encoding` to `labels`.
         time_column, date_order: As for `fit`.
@@ -158,7 +160,7 @@ def evaluate(
 
     if test is not None and not has_columns(interactions):  # the options were for the test table
         layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
-    sources = read_sources(interactions, context, layout, **sides)
+    sources = read_sources(interactions, context, layout, like=None, **sides)
     if test is None:
         sources, held = cut_test(sources, split, share, chosen.validation.seed)
     if report is not None:
@@ -202,7 +204,7 @@ def _check_form(given: set[str]) -> None:
     if "test" in given and given & {"split", "held_out"}:
         raise SettingError("a test file needs no split")
     for_fitting = {"item_links", "user_links", "item_features", "cache", "report"}
-    for_fitting |= {"recipe", "settings", "seed", "time_column"}
+    for_fitting |= {"recipe", "settings", "seed", "time_column", "feature_kind"}
     if has_model and (unused := given & for_fitting):
         raise SettingError(f"{min(unused)} is for fitting, and this model is already fitted")
 

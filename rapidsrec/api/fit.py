@@ -10,6 +10,7 @@ from rapidsrec.api.keywords import (
     DecimalMark,
     Device,
     EngineName,
+    FeatureKinds,
     FileFormat,
     Interactions,
     ItemFeatures,
@@ -38,6 +39,7 @@ def fit(
     item_links: LinkTables = None,
     user_links: LinkTables = None,
     item_features: ItemFeatures = None,
+    feature_kind: FeatureKinds = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -71,7 +73,10 @@ def fit(
         item_links: A table of source and target items, such as citations. For several relations,
             give a dict of tables by name.
         user_links: A table of pairs of users, such as friends, or a dict of such tables by name.
-        item_features: A table of numbers keyed by item id, or a matrix whose row i is for item i.
+        item_features: A table keyed by item id, with numbers, flags, categories, lists or text. Or
+            a matrix whose row i is for item i.
+        feature_kind: How to take columns of that table, such as `{"size": "category"}`. By default
+            it is told from their values.
         format: "adjacency" reads a file whose rows are `user item item ...`.
         header: Whether the first row of each text file names its columns. None detects it.
         encoding: Of each text file, such as "cp1252" or "utf-16". By default UTF-8.

@@ -250,7 +250,9 @@ class Model:
         layout = Layout.from_keywords(locals())
         sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
         check_dialect(layout, interactions, *sides.values())
-        sources = read_sources(interactions, self._context, layout, **sides)
+        sources = read_sources(
+            interactions, self._context, layout, like=self._fitted.encoding, **sides
+        )
         return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
 
     @public

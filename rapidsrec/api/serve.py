@@ -45,7 +45,8 @@ def _open_model(
     if all(each is None for each in new):
         return fitted
     sides = dict(zip(("item_links", "user_links", "item_features"), new[1:], strict=True))
-    sources = read_sources(new[0], context, Layout.from_keywords(vars(dialect)), **sides)
+    layout = Layout.from_keywords(vars(dialect))
+    sources = read_sources(new[0], context, layout, like=fitted.encoding, **sides)
     return extend_model(fitted, sources, context)
 
 

@@ -107,6 +107,8 @@ def _side_information(group: Any, prefix: str = "") -> None:
 def _own_graph(parser: Parser) -> None:
     group = parser.add_argument_group("input")
     _side_information(group)
+    meaning = "take an item feature as a number, flag, vector, category, list or text, or ignore it"
+    group.add_argument("--feature-kind", action=_Keyed, metavar="COLUMN=KIND", help=meaning)
     group.add_argument(
         "--format", choices=("table", "adjacency"), help="adjacency: user item item ..."
     )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from rapidsrec.data.encoders import AS_GIVEN, EncoderKind, Encoding
 from rapidsrec.data.ids import NO_IDS, Vocabulary
 from rapidsrec.ops.backend import Array, Backend, backend_of
 
@@ -16,8 +17,8 @@ EntityName = Literal["user", "item"]
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    kind: Literal["number", "vector"]
-    values: Array  # float32, (rows, width). A number has a width of 1
+    kind: EncoderKind
+    values: Array  # float32, (rows, width), as its encoder gives them
 
 
 def as_matrix(attributes: Mapping[str, Attribute]) -> Array | None:
@@ -30,12 +31,12 @@ def as_matrix(attributes: Mapping[str, Attribute]) -> Array | None:
 
 @dataclass(frozen=True, eq=False)
 class AttributeTable:
-    """Attributes as they were given, a row per id."""
+    """Attributes before their ids are numbered, a row per id."""
 
     source: Path | str  # what errors call them
     attributes: Mapping[str, Attribute]
     keys: pa.Array | None = None  # each row's id. Without them, row i is for the id i
-    is_named: bool = False  # whether the user named the columns
+    encoding: Encoding = AS_GIVEN
     highest_needed_id: int = -1  # by a file that is not part of the graph, such as candidates
 
     @classmethod
@@ -43,7 +44,7 @@ class AttributeTable:
         return cls(source, {"features": Attribute("vector", matrix)})
 
     def __len__(self) -> int:
-        return len(next(iter(self.attributes.values())).values)
+        return len(self.attributes["features"].values if self.keys is None else self.keys)
 
     @property
     def ids(self) -> pa.Array:
@@ -56,7 +57,7 @@ class Entity:
 
     vocabulary: Vocabulary = NO_IDS
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    has_named_attributes: bool = False
+    encoding: Encoding = AS_GIVEN
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -82,4 +83,4 @@ class Entity:
             if name in given:
                 values[rows] = backend.xp.asarray(given[name].values)
             attributes[name] = replace(like, values=values)
-        return Entity(vocabulary, attributes, table is not None and table.is_named)
+        return Entity(vocabulary, attributes, self.encoding if table is None else table.encoding)

@@ -1,5 +1,9 @@
 """Item content as a few decorrelated topics, if it bears on what users choose at all."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
 import numpy as np
 
 from rapidsrec.data.graph import Graph
@@ -20,8 +24,14 @@ class ContentSettings(Settings):
     min_signal: float = within(-1e9, 1e9, default=3.0)
 
 
-def _signal(edges: Csr, rows: Array) -> float:
-    """How much more alike two items of one user are than those of any two edges, in z-scores."""
+class _Signal(NamedTuple):
+    """How much more alike two items of one user are than those of any two edges."""
+
+    z_score: float
+    weight: float  # the gap over the variance: its best factor in a sum of such likenesses
+
+
+def _signal(edges: Csr, rows: Array) -> _Signal:
     backend, items = edges.backend, edges.shape[1]
     sample = permutation(backend, edges.nnz, seed=0)[:SAMPLED_EDGES]
     by_user = Csr.grouped(
@@ -35,27 +45,49 @@ def _signal(edges: Csr, rows: Array) -> float:
     ):
         keys = distinct(pair_keys(left, right, items)[left != right])
         if len(keys) < 2:
-            return np.inf  # with no evidence either way, the content is kept
+            return _Signal(np.inf, 1)  # with no evidence either way, the content is kept
         dots = pair_dots(rows[None], *split_keys(keys, items)).astype(np.float64)
-        moments.append((float(dots.mean()), float(dots.var()) / len(keys)))
-    (together, noise), (apart, more_noise) = moments
-    return (together - apart) / max((noise + more_noise) ** 0.5, 1e-9)
+        moments.append((float(dots.mean()), float(dots.var()), len(keys)))
+    means, variances, counts = np.transpose(moments)
+    gap, noise = means[0] - means[1], (variances / counts).sum() ** 0.5
+    return _Signal(gap / max(noise, 1e-9), gap / (variances.sum() + 1e-9))
+
+
+def _scales(graph: Graph, widths: Sequence[int], least_signal: float) -> Array:
+    """A factor for each column, by the signal of its block: 0 for too little, and at most 1."""
+    content: Array = graph.content
+    blocks = (content[:, low:high] for low, high in pairwise([0, *accumulate(widths)]))
+    z_scores, weights = np.transpose([_signal(graph.interactions, unit_rows(b)) for b in blocks])
+    scales = np.maximum(weights, 1e-3) ** 0.5 * (z_scores >= least_signal)
+    scales = np.repeat(scales / (scales.max() or 1), widths)
+    return graph.backend.xp.asarray(scales, dtype=np.float32)
+
+
+def _scaled_rows(content: Array, scales: Array | None) -> Array:
+    return unit_rows(content if scales is None else content * scales)
 
 
 def is_used(graph: Graph, settings: ContentSettings) -> bool:
     """Whether the graph has content that `learn_topics` would keep."""
     if graph.content is None or not settings.topics:
         return graph.content is not None
-    return _signal(graph.interactions, unit_rows(graph.content)) >= settings.min_signal
+    return _signal(graph.interactions, unit_rows(graph.content)).z_score >= settings.min_signal
 
 
-def learn_topics(graph: Graph, settings: ContentSettings, context: Context) -> Bundle:
-    """The centre and the half-whitened principal axes, strongest first; empty without signal."""
+def learn_topics(
+    graph: Graph, settings: ContentSettings, context: Context, widths: Sequence[int] = ()
+) -> Bundle:
+    """The centre and the half-whitened principal axes, strongest first; empty without signal.
+
+    If the content is several blocks of these `widths`, each is judged alone, and gets "scales".
+    """
     with context.stage("content topics", graph.item_count, "items"):
         content: Array = graph.content
-        rows = unit_rows(content)
-        if _signal(graph.interactions, rows) < settings.min_signal:
+        scales = _scales(graph, widths or content.shape[1:], settings.min_signal)
+        if not scales.any():
             return {}
+        found = {"scales": scales} if len(widths) > 1 else {}
+        rows = _scaled_rows(content, found.get("scales"))
         present = graph.backend.xp.flatnonzero(row_norms(rows) > 0)
         rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : content.shape[1]]
         if len(rows) < 2 or not (rows != rows[0]).any():
@@ -67,12 +99,12 @@ def learn_topics(graph: Graph, settings: ContentSettings, context: Context) -> B
         )
         count = int((variances > 1e-5 * variances[0]).sum())
         scaled = (axes[:count].T / variances[:count] ** 0.25).astype(np.float32)
-        return {"centre": centre, "axes": graph.backend.xp.ascontiguousarray(scaled)}
+        return found | {"centre": centre, "axes": graph.backend.xp.ascontiguousarray(scaled)}
 
 
 def as_topics(content: Array, topics: Bundle) -> Array:
     """Unit rows. An item with no content keeps a row of zeros."""
-    rows = unit_rows(content)
+    rows = _scaled_rows(content, topics.get("scales"))
     present, width = (row_norms(rows) > 0)[:, None], content.shape[1]
     rows[:, :width] -= topics["centre"]
     rows *= present

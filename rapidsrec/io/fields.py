@@ -14,6 +14,7 @@ from rapidsrec.runtime.messages import warn
 
 _NEVER_IDS = ["", "\\N", "#N/A", "N/A", "NULL", "<NA>"]
 _NOT_AMONG_NUMBERS = ["NA", "NaN", "nan", "None", "null", "n/a", "-", "?"]
+MISSING = _NEVER_IDS + _NOT_AMONG_NUMBERS
 # How a spreadsheet, or pandas, prints an integer that a float cannot hold.
 _PRINTED_FLOAT = r"^(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|(9\d{15}|\d{17,})\.0)$"
 _ROUNDED = "has been a float, and has lost digits, so ids may have merged. Export ids as text"
@@ -91,9 +92,7 @@ class Fields:
             cause = f"{name} {shorten(self.columns[at][row].as_py())} {cause}"
             raise InputError(self.source, cause, int(self.lines[row]), self.unit)
 
-    def _cast(
-        self, column: pa.Array, at: int, kind: pa.DataType, name: str, cause: str
-    ) -> pa.Array:
+    def cast(self, column: pa.Array, at: int, kind: pa.DataType, name: str, cause: str) -> pa.Array:
         try:
             return column.cast(kind)
         except pa.ArrowException:
@@ -125,7 +124,7 @@ class Fields:
             column = column.cast(pa.float64(), safe=False)
         else:
             column = self._with_points(at, name) if is_text(column) else column
-            column = self._cast(column, at, pa.float64(), name, "is not a number")
+            column = self.cast(column, at, pa.float64(), name, "is not a number")
         values = column.to_numpy(zero_copy_only=False)
         self.refuse(~np.isfinite(values), at, name, "is not a number")
         return values
@@ -157,7 +156,7 @@ class Fields:
         if isinstance(column, Integers):
             return np.zeros(len(self), dtype=bool)
         lacks = flags(pc.is_null(column, nan_is_null=True))
-        marks = pa.array(_NEVER_IDS + _NOT_AMONG_NUMBERS)
+        marks = pa.array(MISSING)
         if is_text(column) and pc.any(pc.is_in(column, marks.cast(column.type))).as_py():
             lacks = lacks | flags(pc.is_in(column, pa.array(_NEVER_IDS, column.type)))
             is_word = flags(pc.is_in(column, pa.array(_NOT_AMONG_NUMBERS, column.type)))
@@ -179,10 +178,10 @@ class Fields:
             self.refuse(
                 abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1), at, name, _ROUNDED
             )
-            return self._cast(column, at, pa.int64(), name, "is not a whole number")
+            return self.cast(column, at, pa.int64(), name, "is not a whole number")
         if pa.types.is_integer(column.type):
             return column if column.type == pa.uint64() else column.cast(pa.int64())
-        column = self._cast(column, at, pa.large_string(), name, "is neither text nor an integer")
+        column = self.cast(column, at, pa.large_string(), name, "is neither text nor an integer")
         self.refuse(pc.binary_length(column).to_numpy() == 0, at, name, "is empty")
         cells = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()  # quick to search as one
         if b"+" in cells or b".0" in cells:

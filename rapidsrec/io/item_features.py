@@ -1,22 +1,39 @@
 """Item features: a matrix whose row i is item i's, or a table keyed by id."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from rapidsrec.data.encoders import (
+    Encoder,
+    EncoderKind,
+    Encoding,
+    Values,
+    embedding_columns,
+    learn_encoder,
+)
 from rapidsrec.data.entities import Attribute, AttributeTable
-from rapidsrec.data.ids import Integers, joined
-from rapidsrec.errors import InputError, shorten
+from rapidsrec.data.ids import on_host
+from rapidsrec.errors import InputError, check_known, shorten
 from rapidsrec.io.columns import ITEM, Column, named_columns, row_labels, stem
+from rapidsrec.io.feature_columns import as_numbers, as_words, kind_of
 from rapidsrec.io.fields import Fields
-from rapidsrec.io.layout import Dialect
-from rapidsrec.io.matrices import MATRIX_SUFFIXES, MAX_CONTENT_BYTES, checked_matrix, read_content
-from rapidsrec.io.tables import has_suffix, open_table
+from rapidsrec.io.layout import Layout
+from rapidsrec.io.matrices import (
+    MATRIX_SUFFIXES,
+    MAX_CONTENT_BYTES,
+    MAX_CONTENT_COLUMNS,
+    checked_matrix,
+    read_content,
+)
+from rapidsrec.io.tables import Table, has_suffix, open_table
+from rapidsrec.ops.backend import to_host
 from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.messages import warn
 
 _KEY = Column((*ITEM.names, "id"))
 
@@ -30,60 +47,148 @@ def from_matrix(label: str, values: Any) -> AttributeTable:
     return AttributeTable.of_matrix(label, checked_matrix(label, np.asarray(values)))
 
 
-def _values(fields: Fields, at: int, name: str) -> np.ndarray:
-    """A column of numbers, or of equally long lists of them, as a matrix."""
-    column = fields.columns[at]
-    if isinstance(column, Integers) or not pa.types.is_nested(column.type):
-        return fields.numbers(at, name)[:, None].astype(np.float32)
-    sizes = pc.fill_null(pc.list_value_length(column), 0).to_numpy()
-    fields.refuse(sizes != sizes[0], at, name, f"is not {sizes[0]} long, as the first is")
-    flat = Fields(fields.source, np.repeat(fields.lines, sizes), [column.flatten()], fields.unit)
-    return flat.numbers(0, name).reshape(len(fields), -1).astype(np.float32)
+@dataclass(eq=False)
+class _Features:
+    """The rows of a table. `fields` has the ids, and then a column for each of `names`."""
+
+    fields: Fields
+    names: list[str]
+    is_named: bool
+
+    def __post_init__(self) -> None:
+        self._numbers: dict[int, np.ndarray] = {}
+
+    def _column(self, at: int) -> Fields:
+        return replace(self.fields, columns=[self.fields.columns[at + 1]])
+
+    def kind(self, at: int) -> str:
+        return kind_of(on_host(self.fields.columns[at + 1]), self.names[at])
+
+    def numbers(self, at: int) -> np.ndarray:
+        if at not in self._numbers:
+            self._numbers[at] = as_numbers(self._column(at), self.names[at])
+        return self._numbers[at]
+
+    def values(self, kind: EncoderKind, columns: Sequence[int]) -> Values:
+        if kind == "number" and self.numbers(columns[0]).shape[1] == 1:
+            return self.numbers(columns[0])
+        if kind == "number":
+            raise InputError(self.fields.source, f"{self.names[columns[0]]} holds lists")
+        if kind != "vector":
+            return as_words(self._column(columns[0]), self.names[columns[0]])
+        with np.errstate(over="ignore"):
+            return np.hstack([self.numbers(at) for at in columns], dtype=np.float32)
+
+    def title(self, columns: Sequence[int]) -> str:
+        return self.names[columns[0]] + f" and {len(columns) - 1:,} more" * (len(columns) > 1)
 
 
-def read_item_features(source: Any, dialect: Dialect, context: Context) -> AttributeTable:
-    label = "item_features"
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if has_suffix(path, MATRIX_SUFFIXES):
-            return AttributeTable.of_matrix(path, read_content(path))
-    elif hasattr(source, "reset_index"):
-        keyed_by_index = source.index.name is not None or "Range" not in type(source.index).__name__
-        has_key = any(stem(str(name)) in _KEY.names for name in source.columns)
-        source = source.reset_index() if keyed_by_index and not has_key else source
-    elif not (isinstance(source, dict) or hasattr(source, "columns")):
-        return from_matrix(label, source)
-    table = open_table(source, label, context.engine.tables, dialect, limit=MAX_CONTENT_BYTES)
+def _read(table: Table, layout: Layout, context: Context) -> _Features:
     width = max(table.width, len(table.header) if table.width else 0)
-    if width < 2:
-        raise InputError(table.source, "expected rows of an item id and one or more numbers")
     key = named_columns(table, [_KEY]).get(0, min(table.indices, default=0))
-    positions = [key, *sorted(set(range(width)) - row_labels(table) - {key})]
+    if not (positions := sorted(set(range(width)) - row_labels(table) - {key})):
+        raise InputError(table.source, "expected rows of an item id and one or more features")
     is_named = len(table.header) == width
     names = table.header if is_named else [f"column {n + 1}" for n in range(width)]
-    if len(positions) < 2:
-        raise InputError(table.source, "expected rows of an item id and one or more numbers")
     context.log(f"{table.source}: {table.assumptions()}; item is {shorten(names[key])}")
-    keys, rows, lines = [], [], []
-    for fields in table.batches(positions, names, exact=True):
-        fields = replace(fields.without(fields.lacks_id(0), "no item id"), decimal=dialect.decimal)
-        keys.append(fields.host_ids(0, "item id"))
-        with np.errstate(over="ignore"):
-            columns = [_values(fields, at, names[positions[at]]) for at in range(1, len(positions))]
-        rows.append(np.hstack(columns))
-        lines.append(fields.lines)
-    if not keys:
+    if not (batches := list(table.batches([key, *positions], names, exact=True))):
         raise InputError(table.source, "the table is empty")
-    ids, matrix = joined(keys), checked_matrix(table.source, np.vstack(rows))
+    fields = replace(Fields.joined(batches), decimal=layout.decimal)
+    titles: dict[str, None] = {}
+    for at in positions:
+        titles[f"{names[at]} ({at + 1})" if names[at] in titles else names[at]] = None
+    return _Features(fields.without(fields.lacks_id(0), "no item id"), list(titles), is_named)
+
+
+def _plan(features: _Features, asked: Mapping[str, str]) -> list[tuple[str, tuple[int, ...]]]:
+    """The kind and the columns of each encoder. Flags go together, as an embedding's numbers do."""
+    names = features.names
+    spelt = {name.casefold(): name for name in names} | {name: name for name in names}
+    asked = {spelt.get(name, spelt.get(name.casefold(), name)): k for name, k in asked.items()}
+    check_known("feature column", asked, names)
+    kinds = [asked.get(name) or features.kind(at) for at, name in enumerate(names)]
+    numbers = [at for at, kind in enumerate(kinds) if kind == "number" and names[at] not in asked]
+    for at in embedding_columns({at: features.numbers(at) for at in numbers}):
+        kinds[at] = "vector"
+    groups: dict[tuple[str, int], list[int]] = {}
+    for at, kind in enumerate(kinds):
+        is_shared = kind in ("flag", "ignore")
+        is_shared = is_shared or (kind == "vector" and features.numbers(at).shape[1] == 1)
+        groups.setdefault((kind, -1 if is_shared else at), []).append(at)
+    return [(kind, tuple(columns)) for (kind, _), columns in groups.items()]
+
+
+def _learn(features: _Features, asked: Mapping[str, str], context: Context) -> Encoding:
+    encoders, taken = list[Encoder](), []
+    for kind, columns in _plan(features, asked):
+        encoder, encoded_as = None, cast(EncoderKind, "vector" if kind == "flag" else kind)
+        if kind != "ignore":
+            values = features.values(encoded_as, columns)
+            encoder = learn_encoder(encoded_as, columns, values, context.backend)
+            kind += "" if encoder else ", but unused, since it groups no items"
+        encoders += [encoder] if encoder else []
+        taken.append(f"{shorten(features.title(columns))} as {kind}")
+    context.log(f"{features.fields.source}: took {'; '.join(taken)}. --feature-kind changes that")
+    if not encoders:
+        warn(f"{features.fields.source}: no column can be used")
+    return Encoding(encoders, features.names if features.is_named else None)
+
+
+def _matched(features: _Features, like: Encoding) -> list[Sequence[int]]:
+    """The columns for each of a model's encoders: by name if both have names, else by position."""
+    source, every = features.fields.source, range(len(features.names))
+    wanted: list[Sequence[int]] = [encoder.columns or every for encoder in like.encoders]
+    if like.names is None or not features.is_named:
+        if (needed := max(max(columns) for columns in wanted) + 1) > len(every):
+            raise InputError(source, f"expected {needed} features, found {len(every)}")
+        return wanted
+    places = {name.casefold(): at for at, name in enumerate(features.names)}
+    places |= {name: at for at, name in enumerate(features.names)}
+    own = [places.get(name, places.get(name.casefold(), -1)) for name in like.names]
+    for name in (like.names[at] for columns in wanted for at in columns if own[at] < 0):
+        cause = f"it lacks the column {shorten(name)}, which the model was fitted on"
+        raise InputError(source, cause)
+    if unused := [features.names[at] for at in every if at not in own]:
+        warn(f"{source}: {len(unused):,} new columns are unused, such as {shorten(unused[0])}")
+    return [[own[at] for at in columns] for columns in wanted]
+
+
+def _encoded(features: _Features, encoding: Encoding, context: Context) -> AttributeTable:
+    fields, attributes = features.fields, {}
+    ids = fields.host_ids(0, "item id")
+    if not encoding.encoders:
+        return AttributeTable(fields.source, {}, ids, encoding)
+    matched = list(zip(encoding.encoders, _matched(features, encoding), strict=True))
+    values = [features.values(encoder.kind, columns) for encoder, columns in matched]
     first_row = pc.index_in(ids, ids).to_numpy()
-    again = np.flatnonzero(first_row != np.arange(len(ids)))
-    differs = np.zeros(len(ids), dtype=bool)
-    differs[again] = (matrix[again] != matrix[first_row[again]]).any(axis=1)
-    every = Fields(table.source, np.concatenate(lines), [ids], fields.unit)
-    every.refuse(differs, 0, "item id", "is given twice, with other values")
-    attributes = {}
-    parts = np.hsplit(matrix, np.cumsum([column.shape[1] for column in columns])[:-1])
-    for at, values in zip(positions[1:], parts, strict=True):
-        name = f"{names[at]} ({at + 1})" if names[at] in attributes else names[at]
-        attributes[name] = Attribute("number" if values.shape[1] == 1 else "vector", values)
-    return AttributeTable(table.source, attributes, ids, is_named)
+    again, differs = np.flatnonzero(first_row != np.arange(len(ids))), np.zeros(len(ids), bool)
+    blocks = encoding.blocks(values, context.backend)
+    for (encoder, columns), block in zip(matched, blocks, strict=True):
+        rows = checked_matrix(fields.source, to_host(block))
+        differs[again] |= (rows[again] != rows[first_row[again]]).any(axis=1)
+        attributes[features.title(columns)] = Attribute(encoder.kind, rows)
+    fields.refuse(differs, 0, "item id", "is given twice, with other values")
+    if (width := sum(block.shape[1] for block in blocks)) > MAX_CONTENT_COLUMNS:
+        cause = f"its columns come to {width:,} numbers, and the limit is {MAX_CONTENT_COLUMNS:,}"
+        raise InputError(fields.source, f"{cause}; pass --feature-kind COLUMN=ignore for some")
+    return AttributeTable(fields.source, attributes, ids, encoding)
+
+
+def read_item_features(
+    source: Any, layout: Layout, context: Context, like: Encoding | None = None
+) -> AttributeTable:
+    """`like` is the encoding of a model that the items are to join."""
+    label, is_path = "item_features", isinstance(source, str | Path)
+    is_table = isinstance(source, dict) or hasattr(source, "columns")
+    if hasattr(source, "reset_index"):
+        keyed_by_index = source.index.name is not None or "Range" not in type(source.index).__name__
+        has_key = any(stem(str(name)) in _KEY.names for name in getattr(source, "columns", ()))
+        source = source.reset_index() if keyed_by_index and not has_key else source
+    elif not is_table and (not is_path or has_suffix(Path(source), MATRIX_SUFFIXES)):
+        layout.refuse(("feature_kind",), "the item features are a matrix")
+        if is_path:
+            return AttributeTable.of_matrix(Path(source), read_content(Path(source)))
+        return from_matrix(label, source)
+    table = open_table(source, label, context.engine.tables, layout, limit=MAX_CONTENT_BYTES)
+    features = _read(table, layout, context)
+    return _encoded(features, like or _learn(features, layout.feature_kind or {}, context), context)

@@ -9,6 +9,7 @@ from rapidsrec.errors import SettingError, check_known
 from rapidsrec.io.columns import ITEM, TIME, USER, WEIGHT, Column
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+FEATURE_KINDS = ("number", "flag", "vector", "category", "list", "text", "ignore")
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,15 @@ class Layout(Dialect):
     weight_column: str | int | None = None
     time_column: str | int | None = None
     date_order: str | None = None
+    feature_kind: Mapping[str, str] | None = None  # by the name of an item feature
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_known("format", [self.format], ("table", "adjacency"))
         check_known("date order", filter(None, [self.date_order]), DATE_ORDERS)
+        if not isinstance(self.feature_kind, Mapping | None):
+            raise SettingError('feature_kind must be a dict, such as {"size": "category"}')
+        check_known("feature kind", map(str, (self.feature_kind or {}).values()), FEATURE_KINDS)
         if self.format == "adjacency":
             self.refuse(COLUMN_OPTIONS, "the adjacency format has no columns to choose")
         if self.time_column is None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.data.dataset import Dataset, build_dataset
+from rapidsrec.data.encoders import Encoding
 from rapidsrec.data.entities import EntityName
 from rapidsrec.data.ids import distinct_ids, joined
 from rapidsrec.data.sources import Edges, Links, Sources, default_relation
@@ -169,8 +170,14 @@ def read_sources(
     item_links: Any = None,
     user_links: Any = None,
     item_features: Any = None,
+    like: Encoding | None = None,
 ) -> Sources:
-    """Side information that is given replaces any that a folder or a HeteroData holds."""
+    """Side information that is given replaces any that a folder or a HeteroData holds.
+
+    `like` is how a model that the sources are to extend encodes item features.
+    """
+    if item_features is None:
+        layout.refuse(("feature_kind",), "there is no --item-features")
     with context.stage("read", 0, "rows", ends_early=True) as advance:
         sources = _read_main(interactions, layout, context)
         links, attributes = dict(sources.links), dict(sources.attributes)
@@ -182,7 +189,7 @@ def read_sources(
                 raise InputError(f"{entity}_links", f"two relations are called {shorten(name)}")
             links |= named
         if item_features is not None:
-            attributes["item"] = read_item_features(item_features, layout, context)
+            attributes["item"] = read_item_features(item_features, layout, context, like)
         advance(len(sources.interactions))
         return Sources(sources.interactions, links, attributes)
 

@@ -1,36 +1,17 @@
 """Extending a fitted model to new users, items and edges, without retraining."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from rapidsrec.data.entities import Attribute, AttributeTable, EntityName, as_matrix
 from rapidsrec.data.graph import Graph
 from rapidsrec.data.sources import Sources
 from rapidsrec.embeddings.topics import as_topics
-from rapidsrec.errors import InputError, shorten
+from rapidsrec.errors import InputError
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.fold_in import FoldIn
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.training.content import CONTENT_ATTRIBUTE
-
-
-def _by_name(given: AttributeTable, names: list[str] | None) -> Mapping[str, Attribute]:
-    """In the order that the model was fitted on. Columns without names stay in theirs."""
-    if names is None or not given.is_named:
-        return given.attributes
-    folded = {name.casefold(): name for name in given.attributes}
-    own = [name if name in given.attributes else folded.get(name.casefold()) for name in names]
-    if None in own:
-        cause = (
-            f"it lacks the column {shorten(names[own.index(None)])}, which the model was fitted on"
-        )
-        raise InputError(given.source, cause)
-    if unused := [name for name in given.attributes if name not in own]:
-        warn(
-            f"{given.source}: {len(unused):,} new columns are unused, such as {shorten(unused[0])}"
-        )
-    return {name: given.attributes[name] for name in own if name is not None}
 
 
 def _as_content(
@@ -43,7 +24,7 @@ def _as_content(
             raise InputError(given.source, "the model was fitted without item features")
         warn(f"{given.source} is not used: the model left its own item features out")
         return {}
-    rows = context.backend.xp.asarray(as_matrix(_by_name(given, fitted.feature_names)))
+    rows = context.backend.xp.asarray(as_matrix(given.attributes))
     if rows.shape[1] != (width := len(topics["centre"]) if topics else content.shape[1]):
         raise InputError(given.source, f"expected {width} features, found {rows.shape[1]}")
     attribute = Attribute("vector", as_topics(rows, topics) if topics else rows)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.encoders import Encoding
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.matrix import Features
 from rapidsrec.ops.backend import Rebuildable
@@ -28,7 +29,11 @@ class FittedModel(Rebuildable):
     scorer: Stacker
     ranker: Stacker  # the scorer again, if none was trained
     metrics: dict[str, Any]
-    feature_names: list[str] | None = None  # of the items' attributes, if the user named them
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """How item features are to be read for this model, if it uses any."""
+        return self.dataset.items.encoding if self.dataset.items.attributes else None
 
     @cached_property
     def features(self) -> Features:
@@ -52,7 +57,6 @@ class FittedModel(Rebuildable):
 def fit_model(
     dataset: Dataset, recipe: Recipe, context: Context, *, with_ranker: bool = True
 ) -> tuple[FittedModel, Validation]:
-    names = list(dataset.items.attributes) if dataset.items.has_named_attributes else None
     dataset, topics = reduce_content(dataset, recipe.content, context)
     stackers = train_stackers(dataset, recipe, context, with_ranker=with_ranker)
     trained, validation = stackers.first_stage.trained(), stackers.validation
@@ -62,4 +66,4 @@ def fit_model(
         "ranking": stackers.ranking_metrics,
     }
     scorer, ranker = stackers.scorer, stackers.ranker
-    return FittedModel(recipe, dataset, topics, trained, scorer, ranker, metrics, names), validation
+    return FittedModel(recipe, dataset, topics, trained, scorer, ranker, metrics), validation

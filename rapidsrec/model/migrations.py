@@ -101,8 +101,15 @@ def _from_1(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
     return manifest | {"version": 2, "relations": relations}, arrays
 
 
+def _from_2(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    """Format 2 used every feature column as it was, side by side."""
+    names = manifest.get("feature_names")
+    encoders = [{"kind": "vector", "columns": list(range(len(names or ())))}]
+    return manifest | {"version": 3, "feature_names": names, "encoders": encoders}, arrays
+
+
 def migrated(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
-    steps = {1: _from_1}
+    steps = {1: _from_1, 2: _from_2}
     while manifest["version"] in steps:
         manifest, arrays = steps[manifest["version"]](manifest, arrays)
     return manifest, arrays

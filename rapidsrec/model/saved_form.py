@@ -1,6 +1,7 @@
 """A model as plain values and arrays, for a folder or a pickle. docs/format.md describes them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +9,18 @@ import pyarrow as pa
 
 from rapidsrec._version import __version__
 from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.encoders import Encoder, Encoding
 from rapidsrec.data.entities import Entity
 from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Graph, Relation
-from rapidsrec.data.ids import Vocabulary
+from rapidsrec.data.ids import TEXT, Vocabulary
 from rapidsrec.engines import Engine
 from rapidsrec.errors import InputError
 from rapidsrec.features.common.family import family
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.migrations import Manifest, migrated
 from rapidsrec.model.probes import make_probes, what_changed
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.tables import padded_width
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
@@ -26,7 +28,7 @@ from rapidsrec.runtime.bundle import Bundle, DamagedError, as_json, nested, unde
 from rapidsrec.training.content import with_content
 
 FORMAT = "rapidsrec model"
-VERSION = 2
+VERSION = 3
 
 
 def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle]:
@@ -38,6 +40,10 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
     }
     for name, models in fitted.trained.items():
         parts |= {f"first_stage/{name}/{number}": model for number, model in enumerate(models)}
+    for number, each in enumerate((encoding := dataset.items.encoding).encoders):
+        if each.kind != "vector":
+            terms = as_json(each.terms.to_pylist())
+            parts[f"encoders/{number}"] = {"table": each.table, "terms.json": terms}
     arrays = nested(
         **parts,
         events=dataset.events.columns(),
@@ -53,7 +59,8 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
         "written_by": __version__,
         "id_types": {name: str(each.ids.type) for name, each in entities.items()},
         "mixed_ids": [name for name, each in entities.items() if each.vocabulary.is_mixed],
-        "feature_names": fitted.feature_names,
+        "feature_names": encoding.names,
+        "encoders": [{"kind": each.kind, "columns": each.columns} for each in encoding.encoders],
         "relations": [
             {"name": name, "entity": relation.entity, "directed": relation.directed}
             for name, relation in dataset.relations.items()
@@ -90,6 +97,17 @@ def _check_tables(arrays: Bundle, graph: Graph) -> None:
             raise DamagedError(f"{name} does not fit the graph")
 
 
+def _encoding(manifest: Manifest, arrays: Bundle) -> Encoding:
+    encoders = []
+    for number, about in enumerate(manifest["encoders"]):
+        encoder = Encoder(about["kind"], tuple(about["columns"]))
+        if own := under(f"encoders/{number}", arrays):
+            terms = pa.array(json.loads(own["terms.json"]), TEXT)
+            encoder = replace(encoder, table=to_host(own["table"]), terms=terms)
+        encoders.append(encoder)
+    return Encoding(encoders, manifest["feature_names"])
+
+
 def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
     entities, relations = {}, {}
     for name, kind in manifest["id_types"].items():
@@ -104,7 +122,8 @@ def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
             about["entity"], sources, targets, len(entity) + 1, about["directed"]
         )
     events = Events(**under("events", arrays))
-    dataset = Dataset(entities["users"], entities["items"], events, relations, manifest["scale"])
+    items = replace(entities["items"], encoding=_encoding(manifest, arrays))
+    dataset = Dataset(entities["users"], items, events, relations, manifest["scale"])
     return with_content(dataset, arrays.get("content"))
 
 
@@ -122,8 +141,7 @@ def from_saved_form(
     }
     topics = under("topics", arrays) if manifest["uses_topics"] else None
     scorer, ranker = (Stacker(under(name, arrays)) for name in ("scorer", "ranker"))
-    about = manifest["metrics"], manifest.get("feature_names")
-    fitted = FittedModel(recipe, dataset, topics, trained, scorer, ranker, *about)
+    fitted = FittedModel(recipe, dataset, topics, trained, scorer, ranker, manifest["metrics"])
     if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
         mend = (
             f"Use rapidsrec {manifest['written_by']} and the libraries that saved it, or fit again"

@@ -76,6 +76,7 @@ VALUES = {
     "--header": ["| --item-links links.csv", "| --new-item-links links.csv"],
     "--no-header": [""],
     "--decimal": [", | --item-features features.csv", ", | --new-item-features features.csv"],
+    "--feature-kind": ["odd=ignore | --item-features named.csv"],
     "--date-order": ["ymd", "ymd | --time-column day"],
     "--format": ["adjacency"],
     "--interactions": ["test.csv"],
@@ -135,6 +136,7 @@ def files(tmp_path_factory):
         )
         Path("links.csv").write_text("".join(f"{n},{(n + 30) % 50}\n" for n in range(1, 50)))
         Path("features.csv").write_text("".join(f"{n},{n % 2}.5,{n % 3}.5\n" for n in range(150)))
+        Path("named.csv").write_text("item,odd,third\n" + Path("features.csv").read_text())
         Path("new_features.csv").write_text("149,9.5,-1.5\n")
         Path("ids.txt").write_text("".join(f"{n}\n" for n in range(30)))
         Path("headed.csv").write_text("user,item\nuser,2\n1,item\n")

@@ -46,7 +46,8 @@ def test_attributes_keep_their_names_and_types(read, backend):
     dataset = build_dataset(read(VISITS, item_features=features), backend)
     kinds = {name: each.kind for name, each in dataset.items.attributes.items()}
     assert kinds == {"price": "number", "style": "vector"}
-    assert dataset.graph.content.tolist() == [[0, 0, 0], [3, 1, 2], [4, 5, 6], [0, 0, 0]]
+    assert dataset.graph.content.any(axis=1).tolist() == [False, True, True, False]
+    assert dataset.graph.content[1, 2:].tolist() == pytest.approx([0.2**0.5, 0.8**0.5])
 
 
 def test_relations_are_kept_apart_by_name(read, backend):
@@ -77,8 +78,8 @@ def test_the_digest_follows_every_part(cpu):
         digest(item_links=[("x", "y")]),
         digest(item_links=[("y", "x")]),
         digest(item_links={"named": {"a": ["y"], "b": ["x"]}}),
-        digest(item_features={"item": ["x"], "size": [1]}),
-        digest(item_features={"item": ["x"], "size": [2]}),
+        digest(item_features={"item": ["x"], "size": [[1]]}),
+        digest(item_features={"item": ["x"], "size": [[2]]}),
     ]
     assert len(set(variants)) == len(variants) and digest() == variants[0]
 

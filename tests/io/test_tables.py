@@ -200,6 +200,7 @@ def test_objects_in_memory_give_one_graph(load):
             pa.table(frame.astype(float)),
             table,
             item_features=pandas.DataFrame(features, pandas.Index([0, 1, 2], name="key")),
+            feature_kind=dict.fromkeys("012", "vector"),
         ),
         load(
             scipy.sparse.csr_array(matrix),
@@ -213,16 +214,16 @@ def test_objects_in_memory_give_one_graph(load):
 
 
 @pytest.mark.parametrize(
-    "features",
+    ("features", "names"),
     [
-        "x1,1,2\n007,3,4\nnew,5,6\n",
-        "item,0,1\nx1,1,2\n007,3,4\nnew,5,6\nnew,5,6\n",
-        "a;id;b\n1;x1;2\n3;007;4\n5;new;6\n",
-        pandas.DataFrame({"id": ["x1", "007", "new"], "vector": [[1, 2], [3, 4], [5, 6]]}),
+        ("x1,1,2\n007,3,4\nnew,5,6\n", ["column 2", "column 3"]),
+        ("item,0,1\nx1,1,2\n007,3,4\nnew,5,6\nnew,5,6\n", "01"),
+        ("a;id;b\n1;x1;2\n3;007;4\n5;new;6\n", "ab"),
+        (pandas.DataFrame({"id": ["x1", "007", "new"], "vector": [[1, 2], [3, 4], [5, 6]]}), ""),
     ],
 )
-def test_features_keyed_by_id(load, features):
-    data = load(CLEAN, item_features=features)
+def test_features_keyed_by_id(load, features, names):
+    data = load(CLEAN, item_features=features, feature_kind=dict.fromkeys(names, "vector"))
     rows = dict(zip(data.items.ids.to_pylist(), data.graph.content.tolist(), strict=False))
     assert rows == {"7": [0, 0], "x1": [1, 2], "007": [3, 4], "new": [5, 6]}
 
@@ -240,7 +241,11 @@ def test_a_saved_matrix_follows_whole_number_ids(load, tmp_path, suffix):
     [
         ({"item_features": np.ones((9, 2))}, "'x1' is not a row number"),
         ({"item_features": "x1,1\n7,2\nx1,3\n"}, "line 3: item id 'x1' is given twice"),
-        ({"item_features": "item,size\nx1,1\n7,big\n"}, "line 3: size 'big' is not a number"),
+        (
+            {"item_features": "item,size\nx1,1\n7,big\n", "feature_kind": {"size": "number"}},
+            "line 3: size 'big' is not a number",
+        ),
+        ({"feature_kind": {"size": "number"}}, "there is no --item-features"),
         ({"item_features": "X1,1\n"}, "1 of its 1 item ids are unknown"),
         ({"item_links": "p,q\n"}, "links.csv: 2 of its 2"),
     ],

@@ -30,15 +30,18 @@ def copy(tmp_path):
     return Path(shutil.copytree(KEPT / "v1", tmp_path / "model"))
 
 
-@pytest.mark.parametrize("name", ["v1", "v1-every-family", "v1-no-side-files", "v2"])
+@pytest.mark.parametrize(
+    "name", ["v1", "v1-every-family", "v1-no-side-files", "v2", "v2-named-features", "v3"]
+)
 def test_every_format_gives_the_scores_that_it_gave_also_when_saved_again(name, tmp_path):
     expected, kept = json.loads((KEPT / f"{name}.json").read_text()), rapidsrec.load(KEPT / name)
     kept.save(tmp_path)
     for model in (kept, rapidsrec.load(tmp_path)):
         pairs = expected["users"], expected["items"]
         np.testing.assert_allclose(model.score(*pairs), expected["scores"], atol=1e-4)
-        if "new" in expected:
-            found = model.extended(expected["new"]).score(*pairs)
+        if "extended_scores" in expected:
+            new = model.extended(expected.get("new"), item_features=expected.get("new_features"))
+            found = new.score(*pairs)
             np.testing.assert_allclose(found, expected["extended_scores"], atol=1e-4)
 
 

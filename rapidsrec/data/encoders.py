@@ -1,0 +1,87 @@
+"""How the columns of a feature table become rows of numbers whose dot products mean likeness.
+
+A model keeps its encoders, so that new items are encoded as the first ones were.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from rapidsrec.data.ids import TEXT
+from rapidsrec.data.terms import TermKind, learn_terms, term_rows
+from rapidsrec.ops.backend import Array, Backend
+from rapidsrec.ops.tables import unit_rows
+
+EncoderKind: TypeAlias = Literal["vector", "number"] | TermKind
+# A matrix with NaN for what is missing, or for the kinds that have terms, text or lists of it.
+Values: TypeAlias = np.ndarray | pa.Array
+
+QUANTILES = 9
+# This many number columns on one scale are the dimensions of an embedding, and stay together.
+FEWEST_DIMENSIONS = 8
+SAME_SCALE = 10  # the factor by which a dimension's size may exceed the typical spread
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A "vector" is its columns side by side. A "number" is placed among its column's quantiles."""
+
+    kind: EncoderKind
+    columns: tuple[int, ...] = ()  # among the table's feature columns; none means all
+    table: np.ndarray = field(default_factory=lambda: np.zeros(0))  # quantiles, or terms' vectors
+    terms: pa.Array = field(default_factory=lambda: pa.array([], TEXT))
+
+    def encode(self, values: Values, backend: Backend) -> Array:
+        """A row of zeros stands for a missing value."""
+        if self.kind == "vector":
+            return backend.xp.asarray(np.where(np.isnan(values), np.float32(0), values))
+        if self.kind != "number":
+            return term_rows(values, self.kind, self.terms, self.table, backend)
+        steps = np.arange(len(self.table))
+        distances = abs(np.interp(values, self.table, steps) - steps)
+        return backend.xp.asarray(np.nan_to_num(np.maximum(2 - distances, 0)), dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """By default, all columns are numbers, and are used as they are."""
+
+    encoders: Sequence[Encoder] = (Encoder("vector"),)
+    names: Sequence[str] | None = None  # of the feature columns, if the user named them
+
+    def blocks(self, values: Sequence[Values], backend: Backend) -> list[Array]:
+        """From each encoder's values. Several blocks get unit rows, so that none drowns another."""
+        found = [e.encode(each, backend) for e, each in zip(self.encoders, values, strict=True)]
+        return found if len(found) < 2 else [unit_rows(b)[:, : b.shape[1]] for b in found]
+
+
+AS_GIVEN = Encoding()
+
+
+def learn_encoder(
+    kind: EncoderKind, columns: tuple[int, ...], values: Values, backend: Backend
+) -> Encoder | None:
+    """None if the values cannot show two items to be alike or unlike."""
+    if kind == "vector":
+        return Encoder(kind, columns)
+    if kind == "number":
+        if len(distinct := np.unique(given := values[~np.isnan(values)])) < 2:
+            return None
+        knots = np.unique(np.quantile(given, np.linspace(0, 1, QUANTILES)))
+        return Encoder(kind, columns, distinct if len(distinct) <= QUANTILES else knots)
+    terms, vectors = learn_terms(values, kind, backend)
+    return Encoder(kind, columns, vectors, terms) if len(terms) else None
+
+
+def embedding_columns(numbers: dict[int, np.ndarray]) -> list[int]:
+    """Those of the number columns that are the dimensions of one embedding, if any are."""
+    given = {at: values[~np.isnan(values)] for at, values in numbers.items()}
+    given = {at: values for at, values in given.items() if len(values)}
+    if len(given) < FEWEST_DIMENSIONS:
+        return []
+    limit = SAME_SCALE * np.median([values.std() for values in given.values()])
+    found = [at for at, values in given.items() if max(abs(values.mean()), values.std()) <= limit]
+    return found if len(found) >= FEWEST_DIMENSIONS else []

@@ -1,0 +1,103 @@
+"""Categories, lists and free text as dense rows: TF-IDF, in at most `WIDTH` dimensions."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rapidsrec.data.ids import TEXT
+from rapidsrec.ops.arrays import random_words
+from rapidsrec.ops.backend import Array, Backend, to_host
+from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.tables import padded_width, sparse_product, unit_rows
+
+TermKind = Literal["category", "list", "text"]
+
+WIDTH = 256
+MOST_TERMS = 20_000
+SAMPLED_ROWS = 200_000
+POWER_STEPS = 3
+
+LIST_SEPARATORS = r"[|;,]"
+_WORD_BREAKS = r"[^\pL\pM\pN]+"
+_AROUND_A_TERM = " \t\xa0[]{}'\""  # a list may have been saved as Python prints it
+
+
+def split_terms(column: pa.Array, kind: TermKind) -> tuple[np.ndarray, pa.Array]:
+    """Each term in lower case, and its row. `column` holds text, or lists of it."""
+    rows = np.arange(len(column), dtype=np.int32)
+    if pa.types.is_nested(column.type):
+        rows, column = rows[pc.list_parent_indices(column).to_numpy()], column.flatten()
+    elif kind == "list":
+        return split_terms(pc.split_pattern_regex(column, LIST_SEPARATORS), kind)
+    terms = pc.utf8_lower(column.cast(TEXT))
+    if kind == "text":  # Chinese has no spaces, so each of its characters is a term
+        words = pc.replace_substring_regex(terms, r"(\p{Han})", r" \1 ")
+        words = pc.split_pattern(pc.replace_substring_regex(words, _WORD_BREAKS, " "), " ")
+        rows, terms = rows[pc.list_parent_indices(words).to_numpy()], words.flatten()
+    terms = pc.utf8_trim(terms, _AROUND_A_TERM)
+    is_given = pc.fill_null(pc.not_equal(terms, ""), False).to_numpy(zero_copy_only=False)
+    return rows[is_given], terms.filter(is_given)
+
+
+def _occurrences(column: pa.Array, kind: TermKind, known: pa.Array, backend: Backend) -> Csr:
+    """1 where a row has a known term."""
+    rows, terms = split_terms(column, kind)
+    found = pc.fill_null(pc.index_in(terms, known), -1).to_numpy()
+    ends = (backend.xp.asarray(each[found >= 0]) for each in (rows, found))
+    return Csr.from_edges(next(ends), next(ends), (len(column), len(known)))
+
+
+def _orthonormal(axes: Array, backend: Backend) -> Array:
+    """Columns that span the same space. Any that it does not need are zeros."""
+    xp, wide = backend.xp, axes.astype(np.float64)
+    variances, rotation = xp.linalg.eigh(wide.T @ wide)
+    is_needed = variances > 1e-10 * variances[-1]
+    table = backend.table(*axes.shape)
+    table[...] = wide @ (rotation * (is_needed / xp.where(is_needed, variances, 1) ** 0.5))
+    return table
+
+
+def _axes(occurrences: Csr, rarities: Array, kind: TermKind) -> Array:
+    """A row for each term. Of many terms, the main axes of their rows (latent semantic analysis).
+
+    Categories never occur together, so many of them get random directions instead.
+    """
+    backend, count = occurrences.backend, occurrences.shape[1]
+    if count <= WIDTH:
+        return backend.xp.eye(count, dtype=np.float32)
+    signs = (random_words(backend, count * WIDTH, 0) >> 16 & 1) * 2 - 1
+    axes = signs.reshape(count, WIDTH).astype(np.float32)
+    lengths = occurrences.row_sums(rarities**2) ** 0.5
+    weights = rarities[occurrences.indices] / lengths[occurrences.rows]
+    unit = Csr(occurrences.indptr, occurrences.indices, weights, occurrences.shape)
+    for _ in range(0 if kind == "category" else POWER_STEPS):
+        axes = _orthonormal(sparse_product(unit.T, sparse_product(unit, axes[None]))[0], backend)
+    return axes
+
+
+def learn_terms(column: pa.Array, kind: TermKind, backend: Backend) -> tuple[pa.Array, np.ndarray]:
+    """The commonest terms that rows share, and a vector for each, which is longer if it is rare."""
+    column = column[:: len(column) // SAMPLED_ROWS + 1]
+    terms = pc.unique(split_terms(column, kind)[1]).sort()
+    if not len(terms):
+        return terms, np.zeros((0, 0), np.float32)
+    counts = to_host(_occurrences(column, kind, terms, backend).T.degrees)
+    kept = np.argsort(-counts, kind="stable")[: min(int((counts > 1).sum()), MOST_TERMS)]
+    if not len(terms := terms.take(kept)):
+        return terms, np.zeros((0, 0), np.float32)
+    rarities = backend.xp.asarray(np.log((len(column) + 1) / counts[kept]), dtype=np.float32)
+    axes = _axes(_occurrences(column, kind, terms, backend), rarities, kind)
+    return terms, to_host(axes * rarities[:, None])
+
+
+def term_rows(
+    column: pa.Array, kind: TermKind, terms: pa.Array, vectors: np.ndarray, backend: Backend
+) -> Array:
+    """The sum of each row's terms at unit length, or zeros if none is known."""
+    width = vectors.shape[1]
+    table = backend.table(1, len(terms), padded_width(width))
+    table[0, :, :width] = backend.xp.asarray(vectors)
+    sums = sparse_product(_occurrences(column, kind, terms, backend), table)[0]
+    return unit_rows(sums)[:, :width]

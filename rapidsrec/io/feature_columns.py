@@ -1,0 +1,121 @@
+"""What kind of thing a column of a feature table holds, and its values as that kind."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rapidsrec.data.ids import TEXT, on_host
+from rapidsrec.data.terms import LIST_SEPARATORS, split_terms
+from rapidsrec.errors import InputError
+from rapidsrec.io.columns import SAMPLE_ROWS, untyped
+from rapidsrec.io.fields import MISSING, Fields, flags, is_text, matches
+
+_TRUE, _FALSE = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
+_NUMBER = r"^[+-]?[.,]?\d[\d.,' \xa0\x{202f}]*([eE][+-]?\d+)?$"
+_DAY = r"^\d{4}-\d\d-\d\d"
+_CODE = re.compile(r"(.*[ _])?(id|code|zip)")
+# A column with this share of numbers is one of numbers, and its other cells are errors.
+MOSTLY = 0.8
+
+
+def _is_list(column: pa.Array) -> bool:
+    return hasattr(column, "flatten") and hasattr(column.type, "value_type")
+
+
+def _is_missing(column: pa.Array) -> np.ndarray:
+    if is_text(column):
+        return flags(pc.is_null(column)) | flags(pc.is_in(column, pa.array(MISSING, column.type)))
+    return flags(pc.is_null(column, nan_is_null=True))
+
+
+def _truths(column: pa.Array) -> np.ndarray:
+    """1 for a word for true, 0 for one for false, and otherwise NaN."""
+    found = pc.index_in(pc.utf8_lower(column), pa.array(_FALSE + _TRUE, column.type))
+    return found.to_numpy(zero_copy_only=False) // len(_FALSE)
+
+
+def _kind_of_words(sample: pa.Array) -> str:
+    def distinct_share(values: pa.Array) -> float:
+        return len(pc.unique(values)) / max(len(values), 1)
+
+    def spaces(values: pa.Array) -> float:
+        return pc.mean(pc.count_substring(values, " ")).as_py() or 0
+
+    pieces = split_terms(sample, "list")[1]
+    if matches(sample, r"\|").mean() >= 0.1 and spaces(pieces) < 3:
+        return "list"
+    is_like_names = distinct_share(pieces) <= 0.5 and spaces(pieces) < 2
+    if matches(sample, LIST_SEPARATORS).mean() >= 0.1 and is_like_names:
+        return "list"
+    is_prose = spaces(sample) >= 3 or (spaces(sample) >= 0.5 and distinct_share(sample) > 0.95)
+    return "text" if is_prose else "category"
+
+
+def kind_of(column: pa.Array, name: str) -> str:
+    """Told from a sample of the values that are given."""
+    given = np.flatnonzero(~_is_missing(column))
+    sample = column.take(given[:: len(given) // SAMPLE_ROWS + 1])
+    if not len(sample):
+        return "ignore"
+    if _is_list(sample):
+        is_ragged = len(pc.unique(pc.list_value_length(sample))) > 1
+        is_codes = is_ragged and pa.types.is_integer(sample.type.value_type)
+        return "list" if is_codes or is_text(sample.flatten()) else "vector"
+    if pa.types.is_nested(sample.type) or "binary" in str(sample.type):
+        return "ignore"
+    if pa.types.is_temporal(sample.type):
+        return "number"
+    sample = sample.cast(TEXT)
+    if (matches(sample, r"^[01]([.,]0)?$") | ~np.isnan(_truths(sample))).all():
+        return "flag"
+    if _CODE.fullmatch(untyped(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))):
+        return "category"
+    is_number = matches(sample, _NUMBER) | matches(sample, _DAY)
+    return "number" if is_number.mean() >= MOSTLY else _kind_of_words(sample)
+
+
+def _given_numbers(fields: Fields, name: str) -> np.ndarray:
+    """Dates count in days, and flags as 0 and 1."""
+    column = on_host(fields.columns[0])
+    if pa.types.is_temporal(column.type):
+        if pa.types.is_duration(column.type):
+            return column.cast(pa.int64()).to_numpy()[:, None]
+        column = column.cast(TEXT)
+    if _is_list(column):
+        sizes = pc.list_value_length(column).to_numpy()
+        fields.refuse(sizes != sizes[0], 0, name, f"is not {sizes[0]} long, as the first is")
+        flat = replace(fields, lines=np.repeat(fields.lines, sizes), columns=[column.flatten()])
+        return flat.numbers(0, name).reshape(len(fields), -1)
+    if is_text(column) and matches(column[:1], _DAY)[0]:
+        days = pc.utf8_slice_codeunits(column, 0, 10)
+        days = fields.cast(days, 0, pa.date32(), name, "is not a date, as the first is")
+        return days.cast(pa.int32()).to_numpy()[:, None]
+    if is_text(column) and not np.isnan(_truths(column[:1])[0]):
+        fields.refuse(np.isnan(truths := _truths(column)), 0, name, "is neither true nor false")
+        return truths[:, None]
+    return fields.numbers(0, name)[:, None]
+
+
+def as_numbers(fields: Fields, name: str) -> np.ndarray:
+    """Its one column as a matrix, with NaN for what is missing."""
+    if (is_missing := _is_missing(on_host(fields.columns[0]))).all():
+        return np.full((len(fields), 1), np.nan)
+    given = _given_numbers(fields.where(~is_missing), name)
+    if not is_missing.any():
+        return given
+    values = np.full((len(fields), given.shape[1]), np.nan)
+    values[~is_missing] = given
+    return values
+
+
+def as_words(fields: Fields, name: str) -> pa.Array:
+    """Its one column as text or lists, with nulls for what is missing."""
+    if _is_list(column := on_host(fields.columns[0])):
+        return column
+    try:
+        return pc.if_else(_is_missing(column), None, column.cast(TEXT))
+    except pa.ArrowException:
+        raise InputError(fields.source, f"{name} holds {column.type}, not text") from None
