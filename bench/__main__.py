@@ -19,7 +19,7 @@ from bench.lightgcn import lightgcn
 from bench.memory import memory
 from bench.occupancy import occupancy
 from bench.propagation import propagation
-from bench.ranking import citeulike, gowalla, latency, recommend
+from bench.ranking import beauty, citeulike, gowalla, latency, recommend
 from bench.replay import replay
 from bench.results import Row, Timing, compare, verdict, write_results
 from bench.scale import scale, shapes
@@ -42,6 +42,7 @@ ON_REQUEST = (
     blogcatalog,
     gowalla,
     citeulike,
+    beauty,
     alternatives,
     scale,
     shapes,

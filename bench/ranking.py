@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas
 import scipy.sparse
 import torch
 from threadpoolctl import threadpool_limits
@@ -243,3 +244,28 @@ def citeulike(bench: Bench) -> Results:
     if not best:
         yield Row("citeulike-t, implicit", None)
     yield from _ours(bench, "citeulike-t", sources, test, round(1.15 * best, 4) or None)
+
+
+def beauty(bench: Bench) -> Results:
+    """Each user's next review, and the latest tenth of all reviews."""
+    if not (folder := bench.data / "beauty").is_dir():
+        yield Row("beauty", None)
+        return
+    train, test = (pandas.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+    jobs: dict[str, dict[str, Any]] = {
+        "next": {"interactions": train, "test": test, "predict": "next", "k": 10},
+        "later": {"interactions": pandas.concat([train, test]), "split": "time", "held_out": 0.1},
+    }
+    for name, job in jobs.items():
+        call = partial(rapidsrec.evaluate, item_features=folder / "items.csv", quiet=True, **job)
+        seconds, found = bench.timed(partial(call, **bench.where))
+        best, k = found["lead"]["over"], found["k"]
+        floors = (0.135, 0.082) if name == "next" else (1.15 * found[best]["recall"], None)
+        yield Row(f"beauty, {name}: fit and evaluate, seconds", seconds)
+        groups = [g for key, g in found["by_popularity"].items() if int(key.split()[0]) >= 5]
+        for method, least in ("model", floors), (best, (None, None)):
+            title = f"beauty, {name}, {method}"
+            yield Row(f"{title}: Recall@{k}", found[method]["recall"], least[0])
+            yield Row(f"{title}: NDCG@{k}", found[method]["ndcg"], least[1])
+            hits = np.average([g[method] for g in groups], weights=[g["held_out"] for g in groups])
+            yield Row(f"{title}: found, of items with five or more users", float(hits))

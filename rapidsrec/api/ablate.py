@@ -18,6 +18,7 @@ from rapidsrec.api.keywords import (
     JsonObject,
     LinkTables,
     PathLike,
+    Predict,
     cache_folder,
     public,
 )
@@ -28,7 +29,7 @@ from rapidsrec.evaluation.report.training import training_report
 from rapidsrec.evaluation.studies import plan
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import read_dataset
-from rapidsrec.recipes.recipe import load_recipe, refuse_changes
+from rapidsrec.recipes.recipe import check_predict, load_recipe, refuse_changes, with_predict
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import digests_of, owning
 from rapidsrec.runtime.settings import MAX_SEED
@@ -59,6 +60,7 @@ def ablate(
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
     date_order: DateOrder = None,
+    predict: Predict = None,
     recipe: PathLike = "default",
     settings: Changes = None,
     seed: int | None = None,
@@ -79,7 +81,7 @@ def ablate(
         seeds: Each variant is trained on each seed's folds. By default 202, 201 and 203.
         item_links, user_links, item_features, feature_kind: As for `fit`.
         format, header, encoding, decimal: As for `fit`.
-        user_column, item_column, weight_column, time_column, date_order: As for `fit`.
+        user_column, item_column, weight_column, time_column, date_order, predict: As for `fit`.
         recipe: "default", "fast", "classic", or a `.toml` file.
         settings: Changes to the recipe, before any variant is made.
         seed: Short for one seed.
@@ -95,6 +97,7 @@ def ablate(
         >>> [row["variant"] for row in rows]
         ['fast', '2']
     """
+    settings = with_predict(settings, predict)
     base = load_recipe(recipe, settings, seed)
     has_seed = seed is not None or "validation.seed" in (settings or {})
     if has_seed and seeds:
@@ -111,6 +114,7 @@ def ablate(
     layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     dataset, files = read_dataset(interactions, context, layout, **sides)
+    check_predict(settings, dataset.graph.has_times)
     recipes, where = [variant.recipe for variant in planned], cache_folder(cache, out)
     with owning(out):
         with open_training(

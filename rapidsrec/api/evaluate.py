@@ -21,6 +21,7 @@ from rapidsrec.api.keywords import (
     JsonObject,
     LinkTables,
     PathLike,
+    Predict,
     SparseMatrix,
     TableLike,
     as_list,
@@ -41,7 +42,7 @@ from rapidsrec.io.sources import has_columns, read_interactions, read_sources
 from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import read_model
-from rapidsrec.recipes.recipe import load_model_recipe
+from rapidsrec.recipes.recipe import check_predict, load_model_recipe, with_predict
 from rapidsrec.runtime.context import Context, open_context
 from rapidsrec.runtime.files import prepare_file
 from rapidsrec.runtime.progress import Progress
@@ -74,6 +75,7 @@ def evaluate(
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
     date_order: DateOrder = None,
+    predict: Predict = None,
     recipe: PathLike = "default",
     settings: Changes = None,
     seed: int | None = None,
@@ -103,7 +105,7 @@ def evaluate(
         item_links, user_links, item_features, feature_kind, recipe, settings, seed: As for `fit`.
         format, header, encoding, decimal, user_column, item_column, weight_column: As for `fit`.
             They apply to `test` too, and `encoding` to `labels`.
-        time_column, date_order: As for `fit`.
+        time_column, date_order, predict: As for `fit`. The split "last" makes "next" the default.
         cache: A folder for the finished stages of the fit.
         report: An `.html` report to write of the fit.
         device, engine, workers, scheduler, quiet: As for `fit`. A `Model` keeps its own device.
@@ -137,7 +139,9 @@ def evaluate(
     if split == "last" and held_out is not None:
         raise SettingError('the split "last" holds out one event of each user, and takes no share')
     lengths = _lengths(k)
-    chosen = load_model_recipe(recipe, settings, seed)
+    settings = with_predict(settings, predict)
+    implied = with_predict(None, "next" if split == "last" else None)
+    chosen = load_model_recipe(recipe, implied | settings, seed)
     layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     check_dialect(layout, interactions, test, *sides.values())
@@ -161,6 +165,7 @@ def evaluate(
     if test is not None and not has_columns(interactions):  # the options were for the test table
         layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
     sources = read_sources(interactions, context, layout, like=None, **sides)
+    check_predict(settings, "times" in sources.interactions.values)
     if test is None:
         sources, held = cut_test(sources, split, share, chosen.validation.seed)
     if report is not None:
@@ -204,7 +209,15 @@ def _check_form(given: set[str]) -> None:
     if "test" in given and given & {"split", "held_out"}:
         raise SettingError("a test file needs no split")
     for_fitting = {"item_links", "user_links", "item_features", "cache", "report"}
-    for_fitting |= {"recipe", "settings", "seed", "time_column", "feature_kind"}
+    for_fitting |= {
+        "recipe",
+        "settings",
+        "seed",
+        "time_column",
+        "date_order",
+        "predict",
+        "feature_kind",
+    }
     if has_model and (unused := given & for_fitting):
         raise SettingError(f"{min(unused)} is for fitting, and this model is already fitted")
 

@@ -16,6 +16,7 @@ from rapidsrec.api.keywords import (
     ItemFeatures,
     LinkTables,
     PathLike,
+    Predict,
     cache_folder,
     public,
 )
@@ -26,7 +27,7 @@ from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import read_dataset
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import check_destination, write_model
-from rapidsrec.recipes.recipe import load_model_recipe
+from rapidsrec.recipes.recipe import check_predict, load_model_recipe, with_predict
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import owning, prepare_file
 from rapidsrec.training.train import open_training
@@ -49,6 +50,7 @@ def fit(
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
     date_order: DateOrder = None,
+    predict: Predict = None,
     model: PathLike | None = None,
     recipe: PathLike = "default",
     settings: Changes = None,
@@ -84,8 +86,11 @@ def fit(
         user_column: The column of user ids. It is needed if names and values leave any doubt.
         item_column: The column of item ids, likewise.
         weight_column: A column of ratings or counts. A weight of 0 or less is no interaction.
-        time_column: A column of numbers or dates. Later events then count for more.
+        time_column: A column of numbers or dates. By default, one that is plainly the time of each
+            event. False uses none.
         date_order: Of day, month and year, for dates such as 01/02/2026 that read two ways.
+        predict: With times, "later" (the default) learns what happens after the log's last moment,
+            and "next" each user's next event, whenever it comes.
         model: A folder to save the model in.
         recipe: "default", "fast", or a `.toml` file.
         settings: Changes to the recipe, such as `{"stacker.trees": 100}`.
@@ -108,10 +113,12 @@ def fit(
         >>> fitted.recommend("ann", k=3)["rank"].tolist()
         [1, 2, 3]
     """
+    settings = with_predict(settings, predict)
     chosen, context = load_model_recipe(recipe, settings, seed), open_context(device, engine, quiet)
     layout = Layout.from_keywords(locals())
     sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
     dataset, files = read_dataset(interactions, context, layout, **sides)
+    check_predict(settings, dataset.graph.has_times)
     folder, page = None if model is None else Path(model), None if report is None else Path(report)
     with nullcontext() if folder is None else owning(folder):
         if folder is not None:

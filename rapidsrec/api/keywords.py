@@ -58,6 +58,7 @@ EngineName: TypeAlias = Literal["auto", "builtin", "rapids"]
 FileFormat: TypeAlias = Literal["table", "adjacency"]
 DecimalMark: TypeAlias = Literal[".", ","] | None
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"] | None
+Predict: TypeAlias = Literal["later", "next"] | None
 Rule: TypeAlias = Literal["auto", "validation", "degree", "quota", "share", "threshold"]
 JsonObject: TypeAlias = dict[str, Any]
 

@@ -251,7 +251,7 @@ class Model:
         sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
         check_dialect(layout, interactions, *sides.values())
         sources = read_sources(
-            interactions, self._context, layout, like=self._fitted.encoding, **sides
+            interactions, self._context, layout, like=self._fitted.dataset, **sides
         )
         return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
 

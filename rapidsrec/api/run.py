@@ -26,7 +26,13 @@ from rapidsrec.evaluation.report.run import run_report
 from rapidsrec.io.course import CANDIDATES, FILES, find_files
 from rapidsrec.io.layout import Dialect
 from rapidsrec.model.fitted import fit_model
-from rapidsrec.recipes.recipe import decision_changes, load_recipe, merged_changes, refuse_changes
+from rapidsrec.recipes.recipe import (
+    PREDICT,
+    decision_changes,
+    load_recipe,
+    merged_changes,
+    refuse_changes,
+)
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import check_replaceable, owning, replacing
 from rapidsrec.training.train import open_training
@@ -88,6 +94,7 @@ def run(
     out, paths = Path(out), find_files(Path(folder))
     changes = merged_changes(settings, decision_changes(rule, share, threshold))
     refuse_changes(changes, ("ranking",), "`run` makes no lists, and trains no ranker")
+    refuse_changes(changes, (PREDICT,), "a course folder has no times")
     chosen, context = load_recipe(recipe, changes, seed), open_context(device, engine, quiet)
     if absent := [name for name in FILES if name not in paths]:
         context.log(f"optional files not found: {', '.join(absent)}")

@@ -46,7 +46,7 @@ def _open_model(
         return fitted
     sides = dict(zip(("item_links", "user_links", "item_features"), new[1:], strict=True))
     layout = Layout.from_keywords(vars(dialect))
-    sources = read_sources(new[0], context, layout, like=fitted.encoding, **sides)
+    sources = read_sources(new[0], context, layout, like=fitted.dataset, **sides)
     return extend_model(fitted, sources, context)
 
 

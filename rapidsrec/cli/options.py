@@ -113,6 +113,10 @@ def _own_graph(parser: Parser) -> None:
         "--format", choices=("table", "adjacency"), help="adjacency: user item item ..."
     )
     _columns(group, "user", "item", "weight", "time")
+    meaning = "use no times, even if a column plainly holds them"
+    group.add_argument("--no-time", dest="time_column", action="store_false", help=meaning)
+    meaning = "with times: what follows the log's last moment (default), or each user's next event"
+    group.add_argument("--predict", choices=("later", "next"), help=meaning)
     meaning = "of day, month and year, for dates that could be read two ways"
     group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help=meaning)
     _recipe(parser)

@@ -141,24 +141,27 @@ class Graph(Rebuildable):
     def event_keys(self) -> Array:
         return pair_keys(self.events.users, self.events.items, self.item_count)
 
-    def _per_edge(self, name: str, combine: np.ufunc, start: float) -> Array | None:
+    def _per_edge(self, values: Array, combine: np.ufunc, start: float) -> Array:
         """Combined on the host, where a sum does not depend on the order of threads."""
-        if getattr(self._log, name) is None:
-            return None
         edges = to_host(distinct_with_inverse(self.event_keys())[1])
         combined = np.full(self.interactions.nnz, start)
-        combine.at(combined, edges, to_host(getattr(self.events, name)))
+        combine.at(combined, edges, to_host(values))
         return self.backend.xp.asarray(combined)
 
     @cached_property
     def total_weights(self) -> Array | None:
         """Of each interaction's events, if events have weights."""
-        return self._per_edge("weights", np.add, 0.0)
+        return self._per_edge(self.events.weights, np.add, 0.0) if self.has_weights else None
 
     @cached_property
     def latest_times(self) -> Array | None:
         """Of each interaction's events, if events have times."""
-        return self._per_edge("times", np.maximum, -np.inf)
+        return self._per_edge(self.events.times, np.maximum, -np.inf) if self.has_times else None
+
+    @property
+    def latest_places(self) -> Array:
+        """Of each interaction's events in the log, where equal times keep the order given."""
+        return self._per_edge(self.backend.xp.arange(len(self.events)), np.maximum, 0.0)
 
     def relations_of(self, entity: EntityName) -> dict[str, Relation]:
         return {name: each for name, each in self.relations.items() if each.entity == entity}

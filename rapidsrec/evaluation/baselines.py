@@ -8,14 +8,15 @@ from itertools import product
 import numpy as np
 
 from rapidsrec.data.graph import Graph
+from rapidsrec.data.sequences import NOW, Sequences, recent_shares
 from rapidsrec.data.split import held_rows
 from rapidsrec.features.common.paths import sampled_products
 from rapidsrec.ops.arrays import distinct, is_member, places_in_runs, stable_order
 from rapidsrec.ops.backend import Array, to_host
-from rapidsrec.ops.csr import ID_RANGE, Csr, pair_keys
+from rapidsrec.ops.csr import ID_RANGE, pair_keys
 from rapidsrec.ops.metrics import list_metrics
 from rapidsrec.ops.paths import Chain
-from rapidsrec.ops.ranks import best_first, score_order
+from rapidsrec.ops.ranks import best_first
 from rapidsrec.retrieval.sources import PopularSource
 
 TUNING_SHARE, TUNING_USERS = 0.1, 2000
@@ -29,16 +30,13 @@ Setting = dict[str, float]
 
 def _recently_popular(graph: Graph, half_life: float) -> Lister:
     """An event counts half as much once this share of the log has come after it."""
-    xp, events = graph.backend.xp, graph.events
-    later = 1 - xp.searchsorted(events.times, events.times, side="right") / len(events)
-    counts = xp.bincount(events.items, 0.5 ** (later / half_life), graph.item_count)[:-1]
-    return PopularSource(graph, score_order(-counts.astype(np.float32)).astype(np.int32)).top
+    return PopularSource(graph, recent_shares(graph, half_life)).top
 
 
 def _by_paths(graph: Graph, chain: Chain) -> Lister:
     """The best ends of the chain's paths, and then popular items."""
     xp, paths = graph.backend.xp, sampled_products([chain], graph, BUDGET)
-    popular = _recently_popular(graph, 0.05) if graph.has_times else PopularSource(graph).top
+    popular = _recently_popular(graph, NOW) if graph.has_times else PopularSource(graph).top
 
     def top(users: Array, count: int) -> tuple[Array, Array]:
         every = xp.ones(graph.item_count, dtype=np.float32)
@@ -66,25 +64,11 @@ def _by_shared_users(graph: Graph, item_power: float, user_power: float) -> List
 
 def _by_transitions(graph: Graph, half_life: float) -> Lister:
     """What followed the user's items. One counts half as much for each `half_life` later events."""
-    xp, size = graph.backend.xp, graph.item_count
-    events = graph.events[stable_order(graph.events.users)]
-    later = xp.searchsorted(events.users, events.users, side="right") - xp.arange(len(events)) - 1
-    gaps = range(1, FOLLOWING_EVENTS + 1)
-    firsts = [xp.flatnonzero(later >= gap) for gap in gaps]
-    counts = Csr.from_edges(
-        events.items[xp.concatenate(firsts)],
-        events.items[xp.concatenate([rows + gap for rows, gap in zip(firsts, gaps, strict=True)])],
-        (size, size),
-        xp.concatenate(
-            [xp.full(len(rows), 1 / gap) for rows, gap in zip(firsts, gaps, strict=True)]
-        ),
-    )
-    totals = counts.row_sums(xp.ones(size, dtype=np.float32))
+    sequences = Sequences(graph)
+    counts = sequences.transitions(tuple(1 / (gap + 1) for gap in range(FOLLOWING_EVENTS)))
+    totals = counts.row_sums(graph.backend.xp.ones(graph.item_count, dtype=np.float32))
     chances = replace(counts, data=counts.data / totals[counts.rows])
-    is_recent = later < 8 * half_life
-    recent, weights = events[is_recent], 0.5 ** (later[is_recent] / half_life)
-    histories = Csr.from_edges(recent.users, recent.items, graph.interactions.shape, weights)
-    return _by_paths(graph, (histories, chances))
+    return _by_paths(graph, (sequences.recent(half_life), chances))
 
 
 def _grid(**values: tuple[float, ...]) -> list[Setting]:

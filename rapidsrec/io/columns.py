@@ -33,6 +33,7 @@ class Column:
     names: tuple[str, ...]  # what errors call it, then other names that a header may give it
     chosen: str | int | None = None  # the name, or the position from 1, that the user gave
     has_option: bool = False
+    is_optional: bool = False  # whether a row may end before it. Only the last one wanted can be
 
     def at(self, chosen: str | int | None) -> "Column":
         return replace(self, chosen=chosen, has_option=True)

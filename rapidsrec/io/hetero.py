@@ -75,7 +75,8 @@ def read_hetero(data: Any, layout: Layout) -> Sources:
         for kind in own:
             name = f"{entity}_{kind[1]}" if len(own) > 1 else default_relation(entity)
             links[name] = Links(entity, _edges(data, kind))
-    interactions = _edges(data, across[0], weight=layout.weight_column, time=layout.time_column)
+    time = layout.time_column or None
+    interactions = _edges(data, across[0], weight=layout.weight_column, time=time)
     if "x" not in data[item]:
         return Sources(interactions, links)
     return Sources(interactions, links, {"item": from_matrix(f"{item}.x", data[item].x)})

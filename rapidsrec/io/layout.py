@@ -48,7 +48,7 @@ class Layout(Dialect):
     user_column: str | int | None = None
     item_column: str | int | None = None
     weight_column: str | int | None = None
-    time_column: str | int | None = None
+    time_column: str | int | None = None  # False for none, even if one is plain to see
     date_order: str | None = None
     feature_kind: Mapping[str, str] | None = None  # by the name of an item feature
 
@@ -61,12 +61,10 @@ class Layout(Dialect):
         check_known("feature kind", map(str, (self.feature_kind or {}).values()), FEATURE_KINDS)
         if self.format == "adjacency":
             self.refuse(COLUMN_OPTIONS, "the adjacency format has no columns to choose")
-        if self.time_column is None:
-            self.refuse(("date_order",), "there is no --time-column")
 
     def columns(self) -> list[Column]:
         optional = (WEIGHT.at(self.weight_column), TIME.at(self.time_column))
-        chosen = [column for column in optional if column.chosen is not None]
+        chosen = [each for each in optional if each.chosen is not None and each.chosen is not False]
         return [USER.at(self.user_column), ITEM.at(self.item_column), *chosen]
 
 

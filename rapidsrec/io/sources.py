@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.data.dataset import Dataset, build_dataset
-from rapidsrec.data.encoders import Encoding
 from rapidsrec.data.entities import EntityName
 from rapidsrec.data.ids import distinct_ids, joined
 from rapidsrec.data.sources import Edges, Links, Sources, default_relation
 from rapidsrec.errors import InputError, shorten
-from rapidsrec.io.columns import SOURCE, TARGET, Column
+from rapidsrec.io.columns import SOURCE, TARGET, TIME, Column
 from rapidsrec.io.course import TRAIN, find_files, is_course, read_course
 from rapidsrec.io.dates import read_times
 from rapidsrec.io.fields import Fields, flags
@@ -24,6 +23,7 @@ from rapidsrec.io.hetero import read_hetero
 from rapidsrec.io.item_features import read_item_features
 from rapidsrec.io.layout import COLUMN_OPTIONS, Dialect, Layout
 from rapidsrec.io.tables import check_dialect, open_table, open_text, read_columns
+from rapidsrec.io.time_column import plain_time_column, times_if_certain
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 
@@ -66,9 +66,16 @@ def read_rows_of_ids(
     dialect: Dialect,
     context: Context,
     is_whole_log: bool = False,
+    finds_time: bool = False,
 ) -> Fields:
-    """All rows, less those that lack either of the first two columns, which are ids."""
+    """All rows, less those that lack either of the first two columns, which are ids.
+
+    Columns are guessed more warily in a whole log than in a few rows to test on. With `finds_time`,
+    a column that is plainly a time follows the wanted ones.
+    """
     table = open_table(source, label, context.engine.tables, dialect, wanted)
+    if finds_time and (name := plain_time_column(table, wanted)):
+        wanted = [*wanted, replace(TIME.at(name), is_optional=True)]
     hint = _ADJACENCY_HINT if wanted[0].names[0] == "user" else ""
     is_strict = is_whole_log and not isinstance(source, list | np.ndarray)
     batches = read_columns(
@@ -81,14 +88,9 @@ def read_rows_of_ids(
 
 
 def _from_table(
-    source: Any,
-    label: str,
-    wanted: list[Column],
-    layout: Layout,
-    context: Context,
-    is_whole_log: bool = False,
+    source: Any, label: str, wanted: list[Column], layout: Layout, context: Context, **how: bool
 ) -> Edges:
-    fields = read_rows_of_ids(source, label, wanted, layout, context, is_whole_log)
+    fields = read_rows_of_ids(source, label, wanted, layout, context, **how)
     names, values = [column.names[0] for column in wanted], {}
     if "weight" in names:
         weights = fields.numbers(names.index("weight"), "weight")
@@ -96,6 +98,9 @@ def _from_table(
         values["weights"] = weights[weights >= 0]
     if "time" in names:
         values["times"] = read_times(fields, names.index("time"), "time", layout.date_order)
+    elif len(fields.columns) > len(wanted):
+        times = times_if_certain(fields, len(wanted), layout.date_order)
+        values |= {} if times is None else {"times": times}
     starts, ends = (fields.ids(at, f"{names[at]} id") for at in (0, 1))
     edges = Edges(fields.source, starts, ends, values)
     if "weights" not in values or values["weights"].all():
@@ -108,9 +113,9 @@ def _from_table(
 
 
 def read_interactions(
-    source: Any, label: str, layout: Layout, context: Context, is_whole_log: bool = False
+    source: Any, label: str, layout: Layout, context: Context, **how: bool
 ) -> Edges:
-    """Columns are guessed more warily in a whole log than in a few rows to test on."""
+    """`how` is as for `read_rows_of_ids`."""
     if not isinstance(source, str | Path):
         layout.refuse(("format",), "the interactions are not in a file")
     if hasattr(source, "tocoo"):
@@ -118,7 +123,7 @@ def read_interactions(
         return _from_sparse(source, label)
     if layout.format == "adjacency":
         return _from_adjacency(Path(source), layout, context)
-    return _from_table(source, label, layout.columns(), layout, context, is_whole_log)
+    return _from_table(source, label, layout.columns(), layout, context, **how)
 
 
 def _read_links(
@@ -140,7 +145,7 @@ def _read_links(
     return {str(name): Links(entity, read(str(name), source)) for name, source in given.items()}
 
 
-def _read_main(interactions: Any, layout: Layout, context: Context) -> Sources:
+def _read_main(interactions: Any, layout: Layout, context: Context, finds_time: bool) -> Sources:
     if interactions is None:
         layout.refuse(("format", *COLUMN_OPTIONS), "there are no interactions")
         return Sources(Edges("interactions"))
@@ -151,9 +156,8 @@ def _read_main(interactions: Any, layout: Layout, context: Context) -> Sources:
         cause = f"a course folder's files have a fixed form. Give its {TRAIN} as --interactions"
         layout.refuse(("format", "header", *COLUMN_OPTIONS), cause)
         return read_course(find_files(Path(interactions), (TRAIN,)), context, layout)
-    return Sources(
-        read_interactions(interactions, "interactions", layout, context, is_whole_log=True)
-    )
+    how = {"is_whole_log": True, "finds_time": finds_time and layout.time_column is None}
+    return Sources(read_interactions(interactions, "interactions", layout, context, **how))
 
 
 def has_columns(interactions: Any) -> bool:
@@ -170,16 +174,18 @@ def read_sources(
     item_links: Any = None,
     user_links: Any = None,
     item_features: Any = None,
-    like: Encoding | None = None,
+    like: Dataset | None = None,
 ) -> Sources:
     """Side information that is given replaces any that a folder or a HeteroData holds.
 
-    `like` is how a model that the sources are to extend encodes item features.
+    `like` is a model's data set that the sources are to extend. They are then read as it was.
     """
     if item_features is None:
         layout.refuse(("feature_kind",), "there is no --item-features")
     with context.stage("read", 0, "rows", ends_early=True) as advance:
-        sources = _read_main(interactions, layout, context)
+        sources = _read_main(interactions, layout, context, like is None or like.graph.has_times)
+        if "times" not in sources.interactions.values:
+            layout.refuse(("date_order",), "there is no column of times. Pass --time-column")
         links, attributes = dict(sources.links), dict(sources.attributes)
         given: dict[EntityName, Any] = {"user": user_links, "item": item_links}
         for entity in (entity for entity in given if given[entity] is not None):
@@ -189,7 +195,8 @@ def read_sources(
                 raise InputError(f"{entity}_links", f"two relations are called {shorten(name)}")
             links |= named
         if item_features is not None:
-            attributes["item"] = read_item_features(item_features, layout, context, like)
+            encoding = like.items.encoding if like and like.items.attributes else None
+            attributes["item"] = read_item_features(item_features, layout, context, encoding)
         advance(len(sources.interactions))
         return Sources(sources.interactions, links, attributes)
 

@@ -121,7 +121,7 @@ def read_columns(
             unused = "; the other columns are not used" * (table.width > len(wanted))
             log(f"{table.source}: {table.assumptions()}; {taken}{unused}")
         meaning = table.header if is_named and table.header else names
-        for fields in table.batches(positions, meaning, not extra, hint):
+        for fields in table.batches(positions, meaning, not extra, hint, wanted[-1].is_optional):
             empty = False
             yield replace(fields, decimal=decimal)
     if empty:

@@ -124,16 +124,25 @@ class TextTable:
         return fields.where(~is_header)
 
     def batches(
-        self, positions: list[int], meaning: Sequence[str], exact: bool = False, hint: str = ""
+        self,
+        positions: list[int],
+        meaning: Sequence[str],
+        exact: bool = False,
+        hint: str = "",
+        last_is_optional: bool = False,
     ) -> Iterator[Fields]:
         """A row may have no more fields than `meaning` if `exact`, or else than the first rows."""
-        fewest, most = max(positions) + 1, len(meaning)
+        fewest, most = max(positions[:-1] if last_is_optional else positions) + 1, len(meaning)
         if not exact and self.separator == " ":
             fewest = most = max(self.width, fewest)
         elif not exact:
             most = max(len(self.header), self.width, fewest) if self.header else 1 << 30
         for chunk in self._chunks:
-            columns = self._regular(chunk) if fewest <= self.width <= most else None
+            columns = (
+                self._regular(chunk)
+                if max(fewest, max(positions) + 1) <= self.width <= most
+                else None
+            )
             if columns:
                 lines = np.arange(len(columns[0])) + chunk.first_line
                 fields = Fields(self.source, lines, [columns[at] for at in positions])
@@ -145,7 +154,8 @@ class TextTable:
                     found = f"{rows.widths[row]}: {shorten(' '.join(rows.fields[row].as_py()))}"
                     cause = f"expected {due} field{'s' * (due > 1)} ({', '.join(meaning[:8])})"
                     raise InputError(self.source, f"{cause}, found {found}{hint}", rows.lines[row])
-                columns = [pc.list_element(rows.fields, at) for at in positions]
+                padded = pc.list_slice(rows.fields, 0, max(positions) + 1, 1, True)
+                columns = [pc.fill_null(pc.list_element(padded, at), "") for at in positions]
                 fields = Fields(self.source, rows.lines, columns)
             if fields := self._without_headers(fields, positions):
                 yield fields

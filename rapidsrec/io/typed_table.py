@@ -55,7 +55,12 @@ class TypedTable:
         return f"{self.width} column{'s' * (self.width != 1)}"
 
     def batches(
-        self, positions: list[int], meaning: Sequence[str], exact: bool = False, hint: str = ""
+        self,
+        positions: list[int],
+        meaning: Sequence[str],
+        exact: bool = False,
+        hint: str = "",
+        last_is_optional: bool = False,
     ) -> Iterator[Fields]:
         if (due := max(positions) + 1) > self.width:
             raise InputError(self.source, f"expected {due} columns, found {self.width}")

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from rapidsrec.data.dataset import Dataset
-from rapidsrec.data.encoders import Encoding
+from rapidsrec.data.sequences import recent_shares
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.matrix import Features
 from rapidsrec.ops.backend import Rebuildable
@@ -30,18 +30,16 @@ class FittedModel(Rebuildable):
     ranker: Stacker  # the scorer again, if none was trained
     metrics: dict[str, Any]
 
-    @property
-    def encoding(self) -> Encoding | None:
-        """How item features are to be read for this model, if it uses any."""
-        return self.dataset.items.encoding if self.dataset.items.attributes else None
-
     @cached_property
     def features(self) -> Features:
         return Features(self.recipe.features, self.trained, self.dataset.graph)
 
     @cached_property
     def popular(self) -> PopularSource:
-        return PopularSource(self.dataset.graph)
+        """For unknown users."""
+        graph = self.dataset.graph
+        is_dated = graph.has_times and self.recipe.validation.predict == "later"
+        return PopularSource(graph, recent_shares(graph) if is_dated else None)
 
     @cached_property
     def _retrievers(self) -> dict[Estimators, Retriever]:

@@ -17,6 +17,8 @@ from rapidsrec.ranking.stacker import StackerSettings
 from rapidsrec.recipes.tables import DecisionSettings, RankingSettings, ValidationSettings
 from rapidsrec.runtime.settings import Settings
 
+PREDICT = "validation.predict"
+
 Tables = dict[str, Any]
 
 # The rules that read each setting of a decision. Without a rule, the setting chooses the first.
@@ -190,3 +192,13 @@ def load_model_recipe(
             "`run` and `ablate` only. A model needs default, fast, or another split by pair"
         )
     return recipe
+
+
+def with_predict(settings: Mapping[str, object] | None, predict: str | None) -> Tables:
+    """A command's settings, and the one that its option `predict` stands for."""
+    return merged_changes(settings, {PREDICT: predict} if predict else {})
+
+
+def check_predict(settings: Tables, has_times: bool) -> None:
+    if PREDICT in settings and not has_times:
+        raise SettingError("--predict needs times. Name their column with --time-column")

@@ -12,6 +12,8 @@ AMPLE_EDGES = 200_000
 
 class ValidationSettings(Settings):
     split: Literal["pair", "row"] = "pair"
+    # With times: what follows the log's last moment, or each user's next event.
+    predict: Literal["later", "next"] = "later"
     share: float = within(0.001, 0.5, default=0.1)
     positives: int = within(1, 10**9, default=100_000)  # wanted of all folds of a split by pair
     negatives: int = within(1, 20, default=1)  # per positive, in a split by pair

@@ -12,7 +12,15 @@ from rapidsrec.features.common.matrix import Features
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
-from rapidsrec.retrieval.sources import NearestSource, PathSource, PopularSource, Query, Source
+from rapidsrec.retrieval.sources import (
+    NearestSource,
+    PathSource,
+    PopularSource,
+    Query,
+    Source,
+    TransitionSource,
+    TrendSource,
+)
 from rapidsrec.runtime.settings import Settings, within
 
 
@@ -40,9 +48,13 @@ class Retriever:
 def build_retriever(
     features: Features, settings: RetrievalSettings, estimators: Estimators
 ) -> Retriever:
-    """Paths first, popular items to fill short lists, and then each family's vector space."""
+    """Paths first, popular items to fill short lists, and then what the families can judge."""
     graph = features.graph
     sources: list[Source] = [PathSource(graph, settings.budget), PopularSource(graph)]
+    if "transitions" in features.configs and graph.has_times:
+        sources.append(TransitionSource(graph, settings.budget))
+    if "recency" in features.configs and graph.has_times:
+        sources.append(TrendSource(graph))
     for name in features.configs if settings.similar else ():
         if (space := family(name).space(features.prepared(name))) is not None:
             sources.append(NearestSource(graph, space, settings.similar, estimators))

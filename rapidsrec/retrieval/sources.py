@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.data.sequences import NOW, Sequences, recent_shares
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.paths import sampled_products
+from rapidsrec.features.common.steps import RECENT, SOON, damped, either_way
 from rapidsrec.ops.arrays import places_in_runs, segment_places
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.ranks import score_order
 
 # The chance, against a step, of staying put. Two-hop and three-hop paths then both count.
 STAY = 0.3
@@ -54,9 +57,15 @@ class PathSource:
 class PopularSource:
     """The most popular items, for users who have fewer candidates than they need."""
 
-    def __init__(self, graph: Graph, order: Array | None = None) -> None:
-        """`order` ranks the items by another measure than their number of users."""
-        self.graph, self._order = graph, graph.by_popularity if order is None else order
+    def __init__(self, graph: Graph, shares: Array | None = None) -> None:
+        """`shares` measure each item's popularity. By default, it is its share of the users."""
+        self.graph = graph
+        if shares is None:
+            self._order = graph.by_popularity
+            shares = graph.interactions.T.degrees / (graph.user_count - 1)
+        else:
+            self._order = score_order(-shares[:-1]).astype(np.int32)
+        self.shares = shares.astype(np.float32)
 
     def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
         """Each user's `count` most popular new items, beside the user's position in `users`."""
@@ -76,6 +85,36 @@ class PopularSource:
             return short, short
         places, items = self.top(short, query.wanted, query.allowed)
         return short[places], items
+
+
+class TransitionSource:
+    """The items that come most often within two steps of each user's recent ones."""
+
+    def __init__(self, graph: Graph, budget: int) -> None:
+        self.graph, sequences = graph, Sequences(graph)
+        recent, step = (
+            sequences.recent(RECENT),
+            either_way(damped(sequences.transitions(SOON), sequences)),
+        )
+        self._paths = [sampled_products([(recent, *[step] * n)], graph, budget) for n in (1, 2)]
+
+    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
+        xp, count, edges = self.graph.backend.xp, query.wanted // 3 + 1, self.graph.interactions
+        factors = (edges.T.degrees**0.25).astype(np.float32)
+        factors *= 1 if query.allowed is None else query.allowed
+        best = xp.hstack([each.best(query.users, factors, edges, count)[0] for each in self._paths])
+        return xp.repeat(query.users, best.shape[1])[best.ravel() >= 0], best[best >= 0]
+
+
+class TrendSource:
+    """A few of the items that are popular now."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._popular = PopularSource(graph, recent_shares(graph, NOW / 4))
+
+    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
+        places, items = self._popular.top(query.users, query.wanted // 6 + 1, query.allowed)
+        return query.users[places], items
 
 
 class NearestSource:

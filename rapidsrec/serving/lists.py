@@ -43,8 +43,7 @@ def block_lists(
     places, items, scores = [known[:0]], [users[:0]], [xp.empty(0, dtype=np.float32)]
     if len(cold):
         at, popular = fitted.popular.top(users[cold], k, allowed)
-        share = graph.interactions.T.degrees[popular] / (graph.user_count - 1)
-        places, items, scores = [cold[at]], [popular], [share.astype(np.float32)]
+        places, items, scores = [cold[at]], [popular], [fitted.popular.shares[popular]]
     if len(known):
         known, count = known[xp.argsort(users[known])], max(fitted.recipe.ranking.candidates, 2 * k)
         with context.stage("retrieval", len(known), "users"):
@@ -102,16 +101,13 @@ def recommendations(
 def _listed(
     given: Any, label: str, column: Column, entity: Entity, dialect: Dialect, context: Context
 ) -> tuple[pa.Array, str | None]:
-    """The distinct ids, and a message if some are unknown. A file must have some known ones."""
-    ids, is_file = (
-        pc.unique(read_ids(given, label, column, dialect, context)),
-        isinstance(given, str | Path),
-    )
-    source, kind = given if is_file else label, column.names[0]
+    """The ids as given, and a message if some are unknown. A file must have some known ones."""
+    ids, is_file = read_ids(given, label, column, dialect, context), isinstance(given, str | Path)
+    source, kind, each = given if is_file else label, column.names[0], pc.unique(ids)
     unknown = check_matches(
-        source, kind, ids, entity.vocabulary, fewest=MANY if is_file else np.inf
+        source, kind, each, entity.vocabulary, fewest=MANY if is_file else np.inf
     )
-    return ids, f"{source}: {unknown:,} of {len(ids):,} {kind}s are unknown" if unknown else None
+    return ids, f"{source}: {unknown:,} of {len(each):,} {kind}s are unknown" if unknown else None
 
 
 def _known_items(
@@ -138,6 +134,7 @@ def list_batches(
     ids, items, mask = fitted.dataset.users.ids, fitted.dataset.items, None
     if users is not None:
         ids, message = _listed(users, "users", USER, fitted.dataset.users, dialect, context)
+        ids = pc.unique(ids)
         if message:
             context.log(f"{message}, and get popular items")
     if allowed is not None or excluded is not None:

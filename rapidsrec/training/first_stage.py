@@ -26,7 +26,7 @@ def _family_columns(
 
 def _graph_key(recipe: Recipe, fold: int | None, uses_content: bool) -> list[object]:
     cut = recipe.validation
-    held_out = None if fold is None else [fold, cut.split, cut.share]
+    held_out = None if fold is None else [fold, cut.split, cut.share, cut.predict]
     return [cut.seed, held_out, uses_content and recipe.content]
 
 

@@ -13,7 +13,6 @@ from rapidsrec.engines.sampling import Sampler
 from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
-from rapidsrec.ops.ranks import score_order
 from rapidsrec.ops.sampling import Weights, weighted_draws
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.recipes.tables import ValidationSettings
@@ -147,19 +146,16 @@ def _fold(
     )
 
 
-def _latest_first(graph: Graph, times: Array, shuffled: Array, seed: int) -> Array:
-    """Edges by how late they are among their user's, with ties in shuffled order."""
-    backend, users = graph.backend, graph.interactions.rows
-    untied = backend.xp.empty(len(users), dtype=np.int64)
-    latest_first = shuffled[backend.xp.argsort(-times[shuffled], kind="stable")]
-    untied[latest_first] = -backend.xp.arange(len(users))
-    rounding = (random_words(backend, graph.user_count, seed) / RANGE)[users]
-    return score_order(share_later(untied, users, rounding).astype(np.float32))
+def fold_size(graph: Graph, settings: ValidationSettings) -> int:
+    """About how many edges each fold holds out."""
+    if graph.has_times and settings.predict == "next":
+        return int((graph.interactions.degrees > 1).sum())
+    return int(graph.interactions.nnz * settings.share)
 
 
 def fold_count(graph: Graph, settings: ValidationSettings) -> int:
     """More on a smaller graph."""
-    size = max(int(graph.interactions.nnz * settings.share), 1)
+    size = max(fold_size(graph, settings), 1)
     if size >= settings.most_positives:
         return 1
     most = graph.interactions.nnz // size
@@ -168,23 +164,34 @@ def fold_count(graph: Graph, settings: ValidationSettings) -> int:
     return min(max(round(settings.positives / size), MIN_FOLDS), most)
 
 
+def _turns(graph: Graph, settings: ValidationSettings, shuffled: Array) -> Array:
+    """For each edge, the number of the fold that would hold it out: with times, latest first."""
+    xp, edges, size = graph.backend.xp, graph.interactions, fold_size(graph, settings)
+    turns, places = xp.empty(edges.nnz, dtype=np.int64), xp.arange(edges.nnz)
+    if not graph.has_times:
+        turns[shuffled] = places // size
+    elif settings.predict == "later":
+        assert graph.latest_times is not None
+        turns[shuffled[xp.argsort(-graph.latest_times[shuffled], kind="stable")]] = places // size
+    else:
+        later = share_later(graph.latest_places, edges.rows, 0.5) * edges.degrees[edges.rows]
+        turns[:] = later.astype(np.int64)
+        turns[turns == edges.degrees[edges.rows] - 1] = edges.nnz  # a user's first edge stays
+    return turns
+
+
 def split_by_pair(graph: Graph, settings: ValidationSettings, sampler: Sampler) -> list[Fold]:
-    """Folds that hold out disjoint sets of distinct edges: with times, each user's latest."""
-    backend, edges, in_time = graph.backend, graph.interactions.nnz, graph.has_times
-    size = int(edges * settings.share)
+    """Folds that hold out disjoint sets of distinct edges. With times, none sees a later edge."""
+    size, folds = fold_size(graph, settings), []
     _check_sizes(graph, size, MIN_CLASS_SIZE)
-    order = permutation(backend, edges, derive_seed(settings.seed, 0))
-    if in_time:
-        order = _latest_first(graph, graph.latest_times, order, settings.seed)
-    folds = []
-    for first in range(0, fold_count(graph, settings) * size, size):
-        held, seed = order[first : first + size], derive_seed(settings.seed, first + 1)
-        kept = backend.xp.ones(edges, dtype=bool)
-        kept[order[: first + size] if in_time else held] = False
-        positives = graph.interactions.keys[
-            held[permutation(backend, size, seed)] if in_time else held
-        ]
-        folds.append(_fold(graph, graph.with_edges(kept), positives, settings, seed, sampler))
+    shuffled = permutation(graph.backend, graph.interactions.nnz, derive_seed(settings.seed, 0))
+    turns = _turns(graph, settings, shuffled)
+    for number in range(fold_count(graph, settings)):
+        if len(held := shuffled[turns[shuffled] == number]) < MIN_CLASS_SIZE:
+            break
+        rest = graph.with_edges(turns > number if graph.has_times else turns != number)
+        seed = derive_seed(settings.seed, number * size + 1)
+        folds.append(_fold(graph, rest, graph.interactions.keys[held], settings, seed, sampler))
     return folds
 
 

@@ -71,8 +71,8 @@ def test_fit_resumes_from_its_cache_and_keeps_only_what_it_can_use(examples):
     assert {"stacker fit", "retrieval"} <= names - again
     assert second.recommend().equals(first.recommend()) and second.metrics == first.metrics
     Path("new/cache/notes.txt").write_text("mine")
-    timed, _ = stages_of(rapidsrec.fit, "events.csv", model="new", time_column="day", **QUICK)
-    assert "stacker fit" in timed and not entries & set(Path("new/cache").iterdir())
+    untimed, _ = stages_of(rapidsrec.fit, "events.csv", model="new", time_column=False, **QUICK)
+    assert "stacker fit" in untimed and not entries & set(Path("new/cache").iterdir())
     assert Path("new/cache/notes.txt").exists()
 
 

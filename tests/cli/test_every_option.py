@@ -97,7 +97,9 @@ VALUES = {
     "--weighted": [""],
     "--directed": [""],
     "--weight-column": ["3"],
-    "--time-column": ["day"],
+    "--time-column": ["stars"],
+    "--no-time": [""],
+    "--predict": ["next"],
     "--new-interactions": ["test.csv"],
 }
 VALUES |= {f"--{name}-column": ["3"] for name in ("user", "item", "source", "target")}
@@ -134,7 +136,9 @@ def files(tmp_path_factory):
         Path("edges.csv").write_text(
             "".join(f"{n % 60},{n % 17},{n % 5}.5\n" for n in range(99)[::-1])
         )
-        Path("links.csv").write_text("".join(f"{n},{(n + 30) % 50}\n" for n in range(1, 50)))
+        Path("links.csv").write_text(
+            "".join(f"{n},{(n + 30) % 50}\n{n},149\n" for n in range(1, 50))
+        )
         Path("features.csv").write_text("".join(f"{n},{n % 2}.5,{n % 3}.5\n" for n in range(150)))
         Path("named.csv").write_text("item,odd,third\n" + Path("features.csv").read_text())
         Path("new_features.csv").write_text("149,9.5,-1.5\n")

@@ -28,7 +28,9 @@ def test_times_help_on_a_split_by_time():
     reads, options = drifting(), OPTIONS | {"recipe": "fast", "k": 10}
     timed = rapidsrec.evaluate(interactions=reads, time_column="when", split="time", **options)
     late = reads.when > reads.when.quantile(0.8, "lower")
-    blind = rapidsrec.evaluate(interactions=reads[~late], test=reads[late], **options)
+    blind = rapidsrec.evaluate(
+        interactions=reads[~late], test=reads[late], time_column=False, **options
+    )
     assert (
         timed["held_out"] == blind["held_out"] == late.sum()
         and timed["popularity"] == blind["popularity"]

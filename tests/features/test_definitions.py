@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
+from rapidsrec.data.graph import Pairs
 from rapidsrec.features.common.family import family
+from rapidsrec.features.common.matrix import Features
+from rapidsrec.features.common.paths import PathSettings
 from rapidsrec.features.profiles import HOPS
 from rapidsrec.ops.backend import to_host
 from tests.graphs import Toy, context_on, random_rows, untiled
@@ -323,3 +326,16 @@ def test_lightgcn_of_pairs_that_stand_alone(toy):
     expected = {"variant1": (a * b).sum(1), "variant1_cosine": (unit(a) * unit(b)).sum(1)}
     expected["variant1_user_norm"], expected["variant1_item_norm"] = np.linalg.norm([a, b], axis=2)
     assert_columns(computed("lightgcn", toy, [table]), expected)
+
+
+def test_transitions_count_what_follows_the_last_item_and_what_precedes_it(backend):
+    toy, visits = Toy(backend), [[1, 2, 3], [1, 2], [3, 1], [4, 1]]
+    users = np.repeat(np.arange(4), list(map(len, visits)))
+    graph = toy.graph_of(users, np.concatenate(visits), times=np.zeros(len(users)))
+    pairs = Pairs(*backend.xp.asarray([[3, 3], [2, 3]], np.int32))
+    features = Features({"transitions": PathSettings()}, {"transitions": []}, graph)
+    found = features.matrix(pairs, context_on(backend)).columns
+    roots = (4 * 2) ** 0.5  # item 1 has four users, and items 2 and 3 have two
+    assert found["transitions.last_next"].tolist() == pytest.approx([2 / roots, 0.37 / roots])
+    assert found["transitions.last_just_before"].tolist() == pytest.approx([0, 1 / roots])
+    assert found["transitions.last_next_share"].tolist() == pytest.approx([2 / 2.37, 0.37 / 2.37])

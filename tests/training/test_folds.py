@@ -61,11 +61,17 @@ def test_a_large_graph_gets_one_fold_and_a_sample_of_its_users(cpu, monkeypatch)
     assert fold.labels.sum() == pytest.approx(300, rel=0.3) and len(set(fold.pairs.users)) < 130
 
 
-def test_folds_in_time_hold_out_edges_that_come_after_their_graphs(backend):
-    toy, times = Toy(backend, users=30, items=60), np.random.default_rng(0).random((30, 60))
-    graph = toy.graph_of(*np.nonzero(toy.R), times=times[toy.R > 0])
-    for fold in split_by_pair(graph, ValidationSettings(), Sampler(backend)):
+@pytest.mark.parametrize("predict", ["later", "next"])
+def test_folds_in_time_hold_out_edges_that_come_after_their_graphs(backend, predict):
+    toy, times = Toy(backend, users=30, items=60), np.random.default_rng(1).random((30, 60))
+    rows = np.argwhere(toy.R)[np.argsort(times[toy.R > 0])].T
+    graph = toy.graph_of(*rows, times=times[*rows])
+    for fold in split_by_pair(graph, ValidationSettings(predict=predict), Sampler(backend)):
         users, items = (to_host(end[fold.labels]) for end in (fold.pairs.users, fold.pairs.items))
         kept = dense(fold.graph.interactions) > 0
         assert len(set(users)) > 20 and (times[users, items] > (times * kept).max(1)[users]).all()
+        if predict == "later":
+            assert times[users, items].min() > times[kept].max()
+        else:
+            assert len(set(users)) == len(users) and kept.any(axis=1)[users].all()
         np.testing.assert_array_equal(to_host(fold.graph.latest_times), times[kept])

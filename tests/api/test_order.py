@@ -1,0 +1,51 @@
+"""Models that learn from the order and the dates of events."""
+
+import numpy as np
+import pandas
+import pytest
+
+import rapidsrec
+
+OPTIONS = {"recipe": "fast", "settings": {"validation.positives": 900}, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def walks():
+    """Each user takes items in a row around a ring, two on each day. Ids tell no order."""
+    rng = np.random.default_rng(0)
+    ring, starts = rng.permutation(200), rng.integers(200, size=400)
+    rows = [(u, ring[(at + n) % 200], n // 2) for u, at in enumerate(starts) for n in range(6)]
+    return ring, pandas.DataFrame(rows, columns=["user", "item", "timestamp"])
+
+
+def test_a_visit_is_answered_by_the_order_of_its_items(walks):
+    ring, log = walks
+    model = rapidsrec.fit(log, predict="next", **OPTIONS)
+    for visit, expected in (ring[[10, 11, 90, 91]], 92), (ring[[11, 90, 91, 10, 11]], 12):
+        assert model.recommend_for(visit.tolist(), k=1)["item"].tolist() == [ring[expected]]
+
+
+def test_unknown_users_get_what_is_popular_now():
+    rng, days = np.random.default_rng(0), np.arange(3000)
+    items = np.where(rng.random(3000) < 0.2, np.where(days < 2500, 100, 101), days % 100)
+    log = pandas.DataFrame({"user": rng.integers(900, size=3000), "item": items, "ts": days})
+    for times, expected in ({}, 101), ({"time_column": False}, 100):
+        model = rapidsrec.fit(log, **times, **OPTIONS)
+        assert model.recommend("stranger", k=1)["item"].tolist() == [expected]
+        assert len(model.extended(log[-5:].assign(user=5000)).recommend(5000, k=3)) == 3
+
+
+@pytest.mark.parametrize("predict", ["later", "next"])
+def test_predict_needs_times(walks, predict):
+    with pytest.raises(rapidsrec.RapidsrecError, match="needs times"):
+        rapidsrec.fit(walks[1][["user", "item"]], predict=predict, **OPTIONS)
+
+
+@pytest.mark.parametrize("predict", ["later", "next"])
+@pytest.mark.parametrize("lengths", [(6, 7), (1, 4), (2, 30)])
+def test_noise_with_times_validates_as_noise(predict, lengths):
+    rng = np.random.default_rng(0)
+    users = np.repeat(np.arange(1200), rng.integers(*lengths, size=1200))
+    items, times = rng.integers(400, size=(2, len(users)))
+    model = rapidsrec.fit({"user": users, "item": items, "ts": times}, predict=predict, **OPTIONS)
+    assert model.metrics["validation"]["auc"] < 0.6
