@@ -31,11 +31,14 @@ class Encoder:
 
     kind: EncoderKind
     columns: tuple[int, ...] = ()  # among the table's feature columns; none means all
+    width: int = 0  # of a vector, if known
     table: np.ndarray = field(default_factory=lambda: np.zeros(0))  # quantiles, or terms' vectors
     terms: pa.Array = field(default_factory=lambda: pa.array([], TEXT))
 
     def encode(self, values: Values, backend: Backend) -> Array:
         """A row of zeros stands for a missing value."""
+        if self.kind == "vector" and self.width and np.isnan(values).all():
+            return backend.xp.zeros((len(values), self.width), dtype=np.float32)
         if self.kind == "vector":
             return backend.xp.asarray(np.where(np.isnan(values), np.float32(0), values))
         if self.kind != "number":
@@ -66,14 +69,14 @@ def learn_encoder(
 ) -> Encoder | None:
     """None if the values cannot show two items to be alike or unlike."""
     if kind == "vector":
-        return Encoder(kind, columns)
+        return Encoder(kind, columns, values.shape[1])
     if kind == "number":
         if len(distinct := np.unique(given := values[~np.isnan(values)])) < 2:
             return None
         knots = np.unique(np.quantile(given, np.linspace(0, 1, QUANTILES)))
-        return Encoder(kind, columns, distinct if len(distinct) <= QUANTILES else knots)
+        return Encoder(kind, columns, table=distinct if len(distinct) <= QUANTILES else knots)
     terms, vectors = learn_terms(values, kind, backend)
-    return Encoder(kind, columns, vectors, terms) if len(terms) else None
+    return Encoder(kind, columns, table=vectors, terms=terms) if len(terms) else None
 
 
 def embedding_columns(numbers: dict[int, np.ndarray]) -> list[int]:

@@ -31,7 +31,7 @@ def split_terms(column: pa.Array, kind: TermKind) -> tuple[np.ndarray, pa.Array]
         rows, column = rows[pc.list_parent_indices(column).to_numpy()], column.flatten()
     elif kind == "list":
         return split_terms(pc.split_pattern_regex(column, LIST_SEPARATORS), kind)
-    terms = pc.utf8_lower(column.cast(TEXT))
+    terms = pc.utf8_lower(pc.utf8_normalize(column.cast(TEXT), "NFKC"))
     if kind == "text":  # Chinese has no spaces, so each of its characters is a term
         words = pc.replace_substring_regex(terms, r"(\p{Han})", r" \1 ")
         words = pc.split_pattern(pc.replace_substring_regex(words, _WORD_BREAKS, " "), " ")

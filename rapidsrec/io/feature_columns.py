@@ -11,11 +11,13 @@ from rapidsrec.data.ids import TEXT, on_host
 from rapidsrec.data.terms import LIST_SEPARATORS, split_terms
 from rapidsrec.errors import InputError
 from rapidsrec.io.columns import SAMPLE_ROWS, untyped
+from rapidsrec.io.dates import read_times
 from rapidsrec.io.fields import MISSING, Fields, flags, is_text, matches
 
 _TRUE, _FALSE = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
 _NUMBER = r"^[+-]?[.,]?\d[\d.,' \xa0\x{202f}]*([eE][+-]?\d+)?$"
-_DAY = r"^\d{4}-\d\d-\d\d"
+_BEFORE_THE_YEAR = r"\d\d?[./-]\d\d?[./-]|\d\d?[ -]\pL{3,9}[ -]|\pL{3,9} \d\d?, "
+_DATE = rf"^(\d{{4}}[./-]\d\d?[./-]\d\d?|({_BEFORE_THE_YEAR})\d{{4}}\b)"
 _CODE = re.compile(r"(.*[ _])?(id|code|zip)")
 # A column with this share of numbers is one of numbers, and its other cells are errors.
 MOSTLY = 0.8
@@ -67,43 +69,37 @@ def kind_of(column: pa.Array, name: str) -> str:
     if pa.types.is_nested(sample.type) or "binary" in str(sample.type):
         return "ignore"
     if pa.types.is_temporal(sample.type):
-        return "number"
+        return "ignore" if pa.types.is_time(sample.type) else "number"
     sample = sample.cast(TEXT)
     if (matches(sample, r"^[01]([.,]0)?$") | ~np.isnan(_truths(sample))).all():
         return "flag"
     if _CODE.fullmatch(untyped(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))):
         return "category"
-    is_number = matches(sample, _NUMBER) | matches(sample, _DAY)
+    is_number = matches(sample, _NUMBER) | matches(sample, _DATE)
     return "number" if is_number.mean() >= MOSTLY else _kind_of_words(sample)
 
 
-def _given_numbers(fields: Fields, name: str) -> np.ndarray:
-    """Dates count in days, and flags as 0 and 1."""
+def _given_numbers(fields: Fields, name: str, date_order: str | None) -> np.ndarray:
+    """Dates count in seconds, and flags as 0 and 1."""
     column = on_host(fields.columns[0])
-    if pa.types.is_temporal(column.type):
-        if pa.types.is_duration(column.type):
-            return column.cast(pa.int64()).to_numpy()[:, None]
-        column = column.cast(TEXT)
+    if pa.types.is_temporal(column.type) or (is_text(column) and matches(column[:1], _DATE)[0]):
+        return read_times(fields, 0, name, date_order)[:, None]
     if _is_list(column):
         sizes = pc.list_value_length(column).to_numpy()
         fields.refuse(sizes != sizes[0], 0, name, f"is not {sizes[0]} long, as the first is")
         flat = replace(fields, lines=np.repeat(fields.lines, sizes), columns=[column.flatten()])
         return flat.numbers(0, name).reshape(len(fields), -1)
-    if is_text(column) and matches(column[:1], _DAY)[0]:
-        days = pc.utf8_slice_codeunits(column, 0, 10)
-        days = fields.cast(days, 0, pa.date32(), name, "is not a date, as the first is")
-        return days.cast(pa.int32()).to_numpy()[:, None]
     if is_text(column) and not np.isnan(_truths(column[:1])[0]):
         fields.refuse(np.isnan(truths := _truths(column)), 0, name, "is neither true nor false")
         return truths[:, None]
     return fields.numbers(0, name)[:, None]
 
 
-def as_numbers(fields: Fields, name: str) -> np.ndarray:
+def as_numbers(fields: Fields, name: str, date_order: str | None) -> np.ndarray:
     """Its one column as a matrix, with NaN for what is missing."""
     if (is_missing := _is_missing(on_host(fields.columns[0]))).all():
         return np.full((len(fields), 1), np.nan)
-    given = _given_numbers(fields.where(~is_missing), name)
+    given = _given_numbers(fields.where(~is_missing), name, date_order)
     if not is_missing.any():
         return given
     values = np.full((len(fields), given.shape[1]), np.nan)

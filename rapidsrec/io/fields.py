@@ -92,7 +92,9 @@ class Fields:
             cause = f"{name} {shorten(self.columns[at][row].as_py())} {cause}"
             raise InputError(self.source, cause, int(self.lines[row]), self.unit)
 
-    def cast(self, column: pa.Array, at: int, kind: pa.DataType, name: str, cause: str) -> pa.Array:
+    def _cast(
+        self, column: pa.Array, at: int, kind: pa.DataType, name: str, cause: str
+    ) -> pa.Array:
         try:
             return column.cast(kind)
         except pa.ArrowException:
@@ -124,7 +126,7 @@ class Fields:
             column = column.cast(pa.float64(), safe=False)
         else:
             column = self._with_points(at, name) if is_text(column) else column
-            column = self.cast(column, at, pa.float64(), name, "is not a number")
+            column = self._cast(column, at, pa.float64(), name, "is not a number")
         values = column.to_numpy(zero_copy_only=False)
         self.refuse(~np.isfinite(values), at, name, "is not a number")
         return values
@@ -178,10 +180,10 @@ class Fields:
             self.refuse(
                 abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1), at, name, _ROUNDED
             )
-            return self.cast(column, at, pa.int64(), name, "is not a whole number")
+            return self._cast(column, at, pa.int64(), name, "is not a whole number")
         if pa.types.is_integer(column.type):
             return column if column.type == pa.uint64() else column.cast(pa.int64())
-        column = self.cast(column, at, pa.large_string(), name, "is neither text nor an integer")
+        column = self._cast(column, at, pa.large_string(), name, "is neither text nor an integer")
         self.refuse(pc.binary_length(column).to_numpy() == 0, at, name, "is empty")
         cells = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()  # quick to search as one
         if b"+" in cells or b".0" in cells:

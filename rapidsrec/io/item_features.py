@@ -54,6 +54,7 @@ class _Features:
     fields: Fields
     names: list[str]
     is_named: bool
+    date_order: str | None
 
     def __post_init__(self) -> None:
         self._numbers: dict[int, np.ndarray] = {}
@@ -66,7 +67,7 @@ class _Features:
 
     def numbers(self, at: int) -> np.ndarray:
         if at not in self._numbers:
-            self._numbers[at] = as_numbers(self._column(at), self.names[at])
+            self._numbers[at] = as_numbers(self._column(at), self.names[at], self.date_order)
         return self._numbers[at]
 
     def values(self, kind: EncoderKind, columns: Sequence[int]) -> Values:
@@ -97,7 +98,8 @@ def _read(table: Table, layout: Layout, context: Context) -> _Features:
     titles: dict[str, None] = {}
     for at in positions:
         titles[f"{names[at]} ({at + 1})" if names[at] in titles else names[at]] = None
-    return _Features(fields.without(fields.lacks_id(0), "no item id"), list(titles), is_named)
+    fields = fields.without(fields.lacks_id(0), "no item id")
+    return _Features(fields, list(titles), is_named, layout.date_order)
 
 
 def _plan(features: _Features, asked: Mapping[str, str]) -> list[tuple[str, tuple[int, ...]]]:

@@ -184,7 +184,7 @@ def read_sources(
         layout.refuse(("feature_kind",), "there is no --item-features")
     with context.stage("read", 0, "rows", ends_early=True) as advance:
         sources = _read_main(interactions, layout, context, like is None or like.graph.has_times)
-        if "times" not in sources.interactions.values:
+        if "times" not in sources.interactions.values and item_features is None:
             layout.refuse(("date_order",), "there is no column of times. Pass --time-column")
         links, attributes = dict(sources.links), dict(sources.attributes)
         given: dict[EntityName, Any] = {"user": user_links, "item": item_links}

@@ -104,7 +104,7 @@ def _from_1(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
 def _from_2(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
     """Format 2 used every feature column as it was, side by side."""
     names = manifest.get("feature_names")
-    encoders = [{"kind": "vector", "columns": list(range(len(names or ())))}]
+    encoders = [{"kind": "vector", "columns": list(range(len(names or ()))), "width": 0}]
     return manifest | {"version": 3, "feature_names": names, "encoders": encoders}, arrays
 
 

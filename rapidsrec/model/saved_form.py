@@ -60,7 +60,10 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
         "id_types": {name: str(each.ids.type) for name, each in entities.items()},
         "mixed_ids": [name for name, each in entities.items() if each.vocabulary.is_mixed],
         "feature_names": encoding.names,
-        "encoders": [{"kind": each.kind, "columns": each.columns} for each in encoding.encoders],
+        "encoders": [
+            {"kind": each.kind, "columns": each.columns, "width": each.width}
+            for each in encoding.encoders
+        ],
         "relations": [
             {"name": name, "entity": relation.entity, "directed": relation.directed}
             for name, relation in dataset.relations.items()
@@ -100,7 +103,7 @@ def _check_tables(arrays: Bundle, graph: Graph) -> None:
 def _encoding(manifest: Manifest, arrays: Bundle) -> Encoding:
     encoders = []
     for number, about in enumerate(manifest["encoders"]):
-        encoder = Encoder(about["kind"], tuple(about["columns"]))
+        encoder = Encoder(about["kind"], tuple(about["columns"]), about["width"])
         if own := under(f"encoders/{number}", arrays):
             terms = pa.array(json.loads(own["terms.json"]), TEXT)
             encoder = replace(encoder, table=to_host(own["table"]), terms=terms)

@@ -15,7 +15,7 @@ from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context, Pending
 from rapidsrec.runtime.settings import Settings
 from rapidsrec.runtime.tasks import start_task
-from rapidsrec.training.folds import Fold, cut_folds
+from rapidsrec.training.folds import Fold, cut_folds, is_cut_by_user
 
 
 def _family_columns(
@@ -81,6 +81,9 @@ class Split:
 
     @cached_property
     def folds(self) -> list[Fold]:
+        cut = self.recipe.validation
+        if cut.predict == "later" and is_cut_by_user(self.dataset.graph, cut):
+            self.context.log("few users come back, so the model learns each one's next event")
         with self.context.stage("split", self.dataset.graph.interactions.nnz, "edges"):
             return cut_folds(self.dataset, self.recipe, self.context.engine.sampler)
 

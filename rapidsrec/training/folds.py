@@ -24,6 +24,8 @@ MIN_FOLDS = 2
 # Each fold in time also loses the later folds' edges.
 MAX_FOLDS_IN_TIME = 3
 VALIDATION_SHARE = 0.15
+# Folds by date need users who come back: this share of their users, and this many or else half.
+RETURNING_SHARE, RETURNING_USERS = 0.05, 100
 
 
 class SplitError(Exception):
@@ -146,9 +148,25 @@ def _fold(
     )
 
 
+def is_cut_by_user(graph: Graph, settings: ValidationSettings) -> bool:
+    """Whether a fold holds out each user's last edge, rather than the log's latest.
+
+    So it must where few users come back, as in a log of visits: a cut by date would leave no
+    histories to learn from.
+    """
+    if not graph.has_times or settings.predict == "next":
+        return graph.has_times
+    users, cut = graph.events.users, int(len(graph.events) * (1 - settings.share))
+    is_earlier = graph.backend.xp.zeros(graph.user_count, dtype=bool)
+    is_earlier[users[:cut]] = True
+    returning = int(is_earlier[later := distinct(users[cut:])].sum())
+    too_few = returning < max(RETURNING_SHARE * len(later), min(RETURNING_USERS, len(later) / 2))
+    return too_few and int((graph.interactions.degrees > 1).sum()) > max(returning, MIN_CLASS_SIZE)
+
+
 def fold_size(graph: Graph, settings: ValidationSettings) -> int:
     """About how many edges each fold holds out."""
-    if graph.has_times and settings.predict == "next":
+    if is_cut_by_user(graph, settings):
         return int((graph.interactions.degrees > 1).sum())
     return int(graph.interactions.nnz * settings.share)
 
@@ -170,7 +188,7 @@ def _turns(graph: Graph, settings: ValidationSettings, shuffled: Array) -> Array
     turns, places = xp.empty(edges.nnz, dtype=np.int64), xp.arange(edges.nnz)
     if not graph.has_times:
         turns[shuffled] = places // size
-    elif settings.predict == "later":
+    elif not is_cut_by_user(graph, settings):
         assert graph.latest_times is not None
         turns[shuffled[xp.argsort(-graph.latest_times[shuffled], kind="stable")]] = places // size
     else:

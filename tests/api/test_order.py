@@ -25,6 +25,14 @@ def test_a_visit_is_answered_by_the_order_of_its_items(walks):
         assert model.recommend_for(visit.tolist(), k=1)["item"].tolist() == [ring[expected]]
 
 
+def test_a_log_of_visits_is_learnt_from_though_no_user_comes_back(walks, caplog):
+    caplog.set_level("INFO", "rapidsrec")
+    ring, log = walks
+    model = rapidsrec.fit(log.assign(timestamp=range(len(log))), **OPTIONS)
+    assert model.recommend_for(ring[[90, 91]].tolist(), k=1)["item"].tolist() == [ring[92]]
+    assert "few users come back" in caplog.text
+
+
 def test_unknown_users_get_what_is_popular_now():
     rng, days = np.random.default_rng(0), np.arange(3000)
     items = np.where(rng.random(3000) < 0.2, np.where(days < 2500, 100, 101), days % 100)

@@ -53,6 +53,7 @@ def blocks(table):
         ("number", ["1,5", "", "-2", "NA", "1e9"]),
         ("number", ["2020-01-31 10:00", "1999-12-01"]),
         ("number", [datetime.date(2020, 1, 31)]),
+        ("number", ["31.01.2020", "1 Feb 2020", "Feb 3, 2020"]),
         ("flag", ["Yes", "no", ""]),
         ("flag", [0.0, 1.0, None]),
         ("category", ["S", "M", "XL", "8", "M"]),
@@ -111,6 +112,18 @@ def test_new_items_are_encoded_as_the_first_were_whatever_their_own_values_sugge
     np.testing.assert_equal(found, expected)
     unseen = blocks(read(new.assign(GENRES="Western", TITLE=None), first.encoding))
     assert not unseen["GENRES"].any() and not unseen["TITLE"].any()
+
+
+def test_a_new_item_may_lack_a_vector(read):
+    like = read({"item": [1, 2], "style": [[1.5, 2.0], None]}).encoding
+    assert blocks(read({"item": [3], "style": [None]}, like))["style"].tolist() == [[0, 0]]
+
+
+def test_dates_are_read_in_any_form_and_refused_if_in_doubt(read):
+    day_first = FILMS.assign(released=FILMS.released.str[:4].radd("03/02/"))
+    with pytest.raises(RapidsrecError, match="--date-order"):
+        read(day_first)
+    np.testing.assert_equal(blocks(read(day_first, date_order="dmy")), blocks(read(FILMS)))
 
 
 def test_an_embedding_stays_whole_beside_a_price(read):
