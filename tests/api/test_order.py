@@ -57,3 +57,19 @@ def test_noise_with_times_validates_as_noise(predict, lengths):
     items, times = rng.integers(400, size=(2, len(users)))
     model = rapidsrec.fit({"user": users, "item": items, "ts": times}, predict=predict, **OPTIONS)
     assert model.metrics["validation"]["auc"] < 0.6
+
+
+def test_the_gpu_learns_from_order_and_text_as_the_cpu_does(cuda, walks):
+    log = walks[1][:600]
+    titles = {"item": walks[0], "title": [f"part {n // 10} of the long ring" for n in range(200)]}
+    options = OPTIONS | {"settings": {"validation.positives": 1, "ranking.candidates": 12}}
+    options |= {"interactions": log, "item_features": titles, "split": "last", "k": 3}
+    on_cpu, on_gpu = (
+        rapidsrec.evaluate(**options | {"device": device}, engine="builtin")
+        for device in ("cpu", "cuda")
+    )
+    assert on_gpu["transitions"]["recall"] == pytest.approx(
+        on_cpu["transitions"]["recall"], abs=0.03
+    )
+    assert on_gpu["model"]["recall"] == pytest.approx(on_cpu["model"]["recall"], abs=0.12)
+    assert on_gpu["model"]["recall"] > 0.5
