@@ -77,7 +77,7 @@ docker-folders:
 	test "$$(id -u)" != 0 || chown 1000:1000 "$(OUT)"
 
 docker-lock:
-	uv pip compile pyproject.toml --extra rapids --extra bench --constraint constraints.txt \
+	uv pip compile pyproject.toml --extra rapids --extra bench --extra text --constraint constraints.txt \
 		--python-version 3.12 --python-platform x86_64-manylinux_2_39 --no-header --no-annotate \
 		--quiet --output-file docker/requirements.lock
 

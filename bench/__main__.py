@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import rapidsrec
+from bench.attributes import citeseer, new_items
 from bench.candidates import candidates
 from bench.engines import engines
 from bench.experiments import alternatives, families
@@ -43,6 +44,8 @@ ON_REQUEST = (
     gowalla,
     citeulike,
     beauty,
+    new_items,
+    citeseer,
     alternatives,
     scale,
     shapes,

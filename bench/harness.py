@@ -24,7 +24,7 @@ from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Pairs
 from rapidsrec.io.course import CANDIDATES, as_ids, find_files, read_candidates
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_dataset
+from rapidsrec.io.sources import Inputs, read_dataset
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.ops.backend import Backend, to_host
@@ -85,7 +85,7 @@ class Bench:
         return find_files(self.subject)
 
     def read(self, folder: Path) -> Dataset:
-        return read_dataset(folder, self.context, Layout())[0]
+        return read_dataset(Inputs(folder), self.context, Layout())[0]
 
     @cached_property
     def dataset(self) -> Dataset:

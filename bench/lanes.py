@@ -124,14 +124,14 @@ def keep_best(teams: int, offsets: Array, held: Array, *arguments: Any) -> Launc
     return Launch(teams * sizes.TEAM_SIZE, steps.max(), float(held.sum()))
 
 
-def _count_common(*arguments: Any) -> Array:
-    left, right = _lengths(arguments[0], arguments[4]), _lengths(arguments[2], arguments[5])
+def _row_dots(*arguments: Any) -> Array:
+    left, right = _lengths(arguments[0], arguments[6]), _lengths(arguments[3], arguments[7])
     return np.minimum(left, right) * (1 + np.log2(np.maximum(left, right) + 1))
 
 
 # A thread per item. Each gives the steps of every item, or of any one, from the body's arguments.
 _STEPS: dict[str, Callable[..., Any]] = {
-    "count_common": _count_common,
+    "row_dots": _row_dots,
     "product_cells": lambda indptr, _, __, ___, rows, *rest: _lengths(indptr, rows),
     "expand_rows": lambda *arguments: np.diff(arguments[4]),
     "summarise": lambda offsets, *_: 8 * np.diff(offsets),

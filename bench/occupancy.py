@@ -19,7 +19,7 @@ from rapidsrec.engines import builtin_engine
 from rapidsrec.features.common.family import family
 from rapidsrec.io.course import CANDIDATES, find_files
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_dataset
+from rapidsrec.io.sources import Inputs, read_dataset
 from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.memory import GIB
@@ -118,7 +118,7 @@ def count_launches(folder: Path) -> Counts:
     recipe = load_recipe("default")
     with _counting() as context:
         dataset = reduce_content(
-            read_dataset(folder, context, Layout())[0], recipe.content, context
+            read_dataset(Inputs(folder), context, Layout())[0], recipe.content, context
         )[0]
         graph = dataset.graph
         for fold in cut_folds(dataset, recipe, context.engine.sampler):

@@ -24,7 +24,8 @@ from rapidsrec.embeddings.lightgcn import train_lightgcn
 from rapidsrec.evaluation.comparison import evaluate_lists
 from rapidsrec.evaluation.holdout import HeldOut, Lists, cut_test, model_lists
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_interactions, read_sources
+from rapidsrec.io.logs import read_interactions
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.model.fitted import FittedModel, fit_model
 from rapidsrec.ops.autograd import to_tensor
 from rapidsrec.recipes.recipe import Recipe, load_recipe
@@ -65,7 +66,7 @@ def _true_candidates(bench: Bench, folder: Path) -> Edges:
 
 
 def _sources(bench: Bench, source: Path, **layout: Any) -> Sources:
-    return read_sources(source, bench.context, Layout(**layout))
+    return read_sources(Inputs(source), bench.context, Layout(**layout))
 
 
 def _fit(bench: Bench, sources: Sources, recipe: Recipe) -> FittedModel:

@@ -6,7 +6,7 @@ from rapidsrec.data.dataset import build_dataset
 from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Graph, Pairs, Relation
 from rapidsrec.engines import builtin_engine
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.ops import walks
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import Csr
@@ -83,4 +83,4 @@ class Toy:
 
 
 def course_dataset(folder, backend):
-    return build_dataset(read_sources(folder, context_on(backend)), backend)
+    return build_dataset(read_sources(Inputs(folder), context_on(backend)), backend)

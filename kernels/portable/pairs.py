@@ -1,5 +1,7 @@
 """Per-pair features read from CSR rows."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -20,35 +22,39 @@ SUMMARY = (
 
 
 @register_jitable
-def _count_members(few: Array, start: int, stop: int, many: Array, low: int, high: int) -> int:
-    found = 0
+def _sparse_dot(few: Any, start: int, stop: int, many: Any, low: int, high: int) -> float:
+    """Each side is a matrix's indices and values."""
+    total = 0.0
     for at in range(start, stop):
-        low = lower_bound(many, low, high, few[at])
-        if low < high and many[low] == few[at]:
-            found += 1
-    return found
+        low = lower_bound(many[0], low, high, few[0][at])
+        if low < high and many[0][low] == few[0][at]:
+            total += few[1][at] * many[1][low]
+    return total
 
 
 @register_jitable
-def count_common(
+def row_dots(
     first: int,
     last: int,
     left_indptr: Array,
     left_indices: Array,
+    left_data: Array,
     right_indptr: Array,
     right_indices: Array,
+    right_data: Array,
     left: Array,
     right: Array,
-    counts: Array,
+    dots: Array,
 ) -> None:
-    """The size of the intersection of two sorted rows: the shorter is sought in the longer."""
+    """The dot product of two sorted rows: the shorter is sought in the longer."""
+    lefts, rights = (left_indices, left_data), (right_indices, right_data)
     for pair in range(first, last):
         a, a_stop = int(left_indptr[left[pair]]), int(left_indptr[left[pair] + 1])
         b, b_stop = int(right_indptr[right[pair]]), int(right_indptr[right[pair] + 1])
         if a_stop - a < b_stop - b:
-            counts[pair] = _count_members(left_indices, a, a_stop, right_indices, b, b_stop)
+            dots[pair] = _sparse_dot(lefts, a, a_stop, rights, b, b_stop)
         else:
-            counts[pair] = _count_members(right_indices, b, b_stop, left_indices, a, a_stop)
+            dots[pair] = _sparse_dot(rights, b, b_stop, lefts, a, a_stop)
 
 
 @register_jitable

@@ -12,13 +12,15 @@ from rapidsrec.api.keywords import (
     Device,
     EngineName,
     FeatureKinds,
+    Features,
     FileFormat,
     Interactions,
-    ItemFeatures,
     JsonObject,
     LinkTables,
     PathLike,
     Predict,
+    SparseMatrix,
+    TableLike,
     cache_folder,
     public,
 )
@@ -28,12 +30,12 @@ from rapidsrec.evaluation.report.ablation import markdown, write_ablation
 from rapidsrec.evaluation.report.training import training_report
 from rapidsrec.evaluation.studies import plan
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_dataset
+from rapidsrec.io.sources import Inputs, read_dataset
 from rapidsrec.recipes.recipe import check_predict, load_recipe, refuse_changes, with_predict
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import digests_of, owning
 from rapidsrec.runtime.settings import MAX_SEED
-from rapidsrec.training.train import open_training
+from rapidsrec.training.train import open_training, suited_to
 
 SEEDS = (202, 201, 203)
 Study = Literal["ladder", "leave-one-out", "blocks", "block-count", "graphs"]
@@ -41,16 +43,21 @@ Study = Literal["ladder", "leave-one-out", "blocks", "block-count", "graphs"]
 
 @public
 def ablate(
-    interactions: Interactions,
+    interactions: Interactions | None,
     out: PathLike,
     *,
     studies: Sequence[Study] | None = None,
     sweep: Mapping[str, Sequence[object]] | None = None,
     seeds: Sequence[int] | None = None,
+    edges: TableLike | SparseMatrix | None = None,
+    directed: bool = False,
     item_links: LinkTables = None,
     user_links: LinkTables = None,
-    item_features: ItemFeatures = None,
+    item_features: Features = None,
+    user_features: Features = None,
+    node_features: Features = None,
     feature_kind: FeatureKinds = None,
+    text_model: PathLike | None = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -59,6 +66,8 @@ def ablate(
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    rating_column: ColumnChoice = None,
+    event_column: ColumnChoice = None,
     date_order: DateOrder = None,
     predict: Predict = None,
     recipe: PathLike = "default",
@@ -74,14 +83,16 @@ def ablate(
     """Compare variants of a recipe on validation pairs, and write tables, plots and a report.
 
     Args:
-        interactions: Anything that `fit` takes.
+        interactions: Anything that `fit` takes, or None with `edges`.
         out: The folder for `ablation.csv`, `ablation.md`, `seeds.csv` and `report.html`.
         studies: Which studies to run. With neither this nor `sweep`, all of them run.
         sweep: Values to try for recipe settings, such as `{"stacker.max_depth": [3, 5]}`.
         seeds: Each variant is trained on each seed's folds. By default 202, 201 and 203.
-        item_links, user_links, item_features, feature_kind: As for `fit`.
+        edges, directed, item_links, user_links: As for `fit`.
+        item_features, user_features, node_features, feature_kind, text_model: As for `fit`.
         format, header, encoding, decimal: As for `fit`.
-        user_column, item_column, weight_column, time_column, date_order, predict: As for `fit`.
+        user_column, item_column, weight_column, rating_column, event_column: As for `fit`.
+        time_column, date_order, predict: As for `fit`.
         recipe: "default", "fast", "classic", or a `.toml` file.
         settings: Changes to the recipe, before any variant is made.
         seed: Short for one seed.
@@ -110,11 +121,12 @@ def ablate(
     for each in seeds:
         check_range("seed", each, 0, MAX_SEED)
     out, base = Path(out), base.changed({"validation.seed": seeds[0]})
-    planned, context = plan(base, studies, sweep or {}), open_context(device, engine, quiet)
+    plan(base, studies, sweep or {})  # to refuse a bad one before the data is read
+    context = open_context(device, engine, quiet)
     layout = Layout.from_keywords(locals())
-    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
-    dataset, files = read_dataset(interactions, context, layout, **sides)
+    dataset, files = read_dataset(Inputs.from_keywords(locals()), context, layout)
     check_predict(settings, dataset.graph.has_times)
+    planned = plan(base := suited_to(dataset.graph, base), studies, sweep or {})
     recipes, where = [variant.recipe for variant in planned], cache_folder(cache, out)
     with owning(out):
         with open_training(

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from rapidsrec.api.keywords import (
     Changes,
@@ -15,9 +15,9 @@ from rapidsrec.api.keywords import (
     Device,
     EngineName,
     FeatureKinds,
+    Features,
     FileFormat,
     Interactions,
-    ItemFeatures,
     JsonObject,
     LinkTables,
     PathLike,
@@ -31,25 +31,29 @@ from rapidsrec.api.keywords import (
 from rapidsrec.api.model import Model
 from rapidsrec.data.copies import copied_relations, without_copies
 from rapidsrec.data.dataset import build_dataset
+from rapidsrec.data.sources import Edges
 from rapidsrec.errors import SettingError, check_known, check_range
 from rapidsrec.evaluation.comparison import evaluate_lists, metric_name
-from rapidsrec.evaluation.holdout import cut_test
+from rapidsrec.evaluation.holdout import cut_test, usual_split
 from rapidsrec.evaluation.labels import against_labels
 from rapidsrec.evaluation.report.lists import lists_section
 from rapidsrec.evaluation.report.training import write_fit_report
 from rapidsrec.io.layout import Dialect, Layout
-from rapidsrec.io.sources import has_columns, read_interactions, read_sources
+from rapidsrec.io.logs import Reading, read_interactions
+from rapidsrec.io.sources import Inputs, has_columns, read_sources, sought_columns
 from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import read_model
-from rapidsrec.recipes.recipe import check_predict, load_model_recipe, with_predict
+from rapidsrec.recipes.recipe import PREDICT, check_predict, load_model_recipe, with_predict
 from rapidsrec.runtime.context import Context, open_context
 from rapidsrec.runtime.files import prepare_file
 from rapidsrec.runtime.progress import Progress
 from rapidsrec.runtime.tasks import with_workers
-from rapidsrec.training.train import open_training
+from rapidsrec.training.train import open_training, suited_to
 
 HELD_OUT_SHARE = 0.2
+
+FEEDBACK = ("rating", "event")
 
 
 @public
@@ -62,10 +66,16 @@ def evaluate(
     split: Literal["random", "time", "last"] | None = None,
     held_out: float | None = None,
     k: int | Sequence[int] = 20,
+    repeats: bool = False,
+    edges: TableLike | SparseMatrix | None = None,
+    directed: bool = False,
     item_links: LinkTables = None,
     user_links: LinkTables = None,
-    item_features: ItemFeatures = None,
+    item_features: Features = None,
+    user_features: Features = None,
+    node_features: Features = None,
     feature_kind: FeatureKinds = None,
+    text_model: PathLike | None = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -74,6 +84,8 @@ def evaluate(
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    rating_column: ColumnChoice = None,
+    event_column: ColumnChoice = None,
     date_order: DateOrder = None,
     predict: Predict = None,
     recipe: PathLike = "default",
@@ -98,13 +110,17 @@ def evaluate(
         labels: A file with one 0 or 1 for each candidate.
         interactions: Anything that `fit` takes.
         test: A table of held-out interactions.
-        split: Without `test`, hold out "random" pairs (the default), the latest by "time", or
-            each user's "last" event.
+        split: Without `test`, hold out "random" pairs, the latest by "time", or each user's "last"
+            event. The default is what the model is to predict: "time" if there are times, or "last"
+            with `predict="next"`. For a random split, the model is fitted without times.
         held_out: Without `test`, the share to hold out. By default 0.2.
         k: The length of a list, or several lengths.
-        item_links, user_links, item_features, feature_kind, recipe, settings, seed: As for `fit`.
+        repeats: Let lists hold items that the user already has, and count those as hits.
+        edges, directed, item_links, user_links, recipe, settings, seed: As for `fit`.
+        item_features, user_features, node_features, feature_kind, text_model: As for `fit`.
         format, header, encoding, decimal, user_column, item_column, weight_column: As for `fit`.
             They apply to `test` too, and `encoding` to `labels`.
+        rating_column, event_column: Likewise. A dislike in `test` is no hit.
         time_column, date_order, predict: As for `fit`. The split "last" makes "next" the default.
         cache: A folder for the finished stages of the fit.
         report: An `.html` report to write of the fit.
@@ -134,39 +150,51 @@ def evaluate(
             raise SettingError("labels go with a run's folder or a submission, and no other option")
         return against_labels(Path(predictions), Path(labels), Dialect(encoding=encoding))
     _check_form(given)
-    check_known("split", [split := split or "random"], ("random", "time", "last"))
     check_range("held_out", share := HELD_OUT_SHARE if held_out is None else held_out, 0.001, 0.9)
-    if split == "last" and held_out is not None:
-        raise SettingError('the split "last" holds out one event of each user, and takes no share')
-    lengths = _lengths(k)
-    settings = with_predict(settings, predict)
+    lengths, settings = _lengths(k), with_predict(settings, predict)
     implied = with_predict(None, "next" if split == "last" else None)
     chosen = load_model_recipe(recipe, implied | settings, seed)
+    if split is not None:
+        _check_split(split, held_out, settings)
     layout = Layout.from_keywords(locals())
-    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
-    check_dialect(layout, interactions, test, *sides.values())
+    inputs = Inputs.from_keywords(locals())
+    check_dialect(layout, test, *inputs.given())
     if isinstance(predictions, Model):
         context = _on_device_of(predictions, device, engine, quiet)
     else:
         context = open_context(device, engine, quiet)
-    if test is not None:
-        held = read_interactions(
-            test, "test", replace(layout, time_column=None, date_order=None), context
-        )
+
+    def read_test(is_one_type: bool, seeks: tuple[str, ...] = FEEDBACK) -> Edges:
+        how = Reading(seeks, is_one_type=is_one_type)
+        untimed = replace(layout, time_column=None, date_order=None)
+        return read_interactions(test, "test", untimed, context, how)
+
     if predictions is not None:
         if isinstance(predictions, Model):
             fitted = predictions._fitted
         else:
             fitted = read_model(Path(predictions), context.engine)
+        used = tuple(role for role in FEEDBACK if role in sought_columns(fitted.dataset))
+        unused = tuple(f"{role}_column" for role in FEEDBACK if role not in used)
+        layout.refuse(unused, "the model was fitted without such a column")
+        held = read_test(fitted.dataset.graph.is_one_type, used)
         fitted.dataset.check_pairs(held.source, held.starts, held.ends)
         with with_workers(context, workers, scheduler) as serving:
-            return evaluate_lists(fitted, held, lengths, serving)
+            return evaluate_lists(fitted, held, lengths, serving, None, repeats)
 
-    if test is not None and not has_columns(interactions):  # the options were for the test table
-        layout = replace(layout, format="table", header=None, user_column=None, item_column=None)
-    sources = read_sources(interactions, context, layout, like=None, **sides)
+    if test is not None:
+        held = read_test(edges is not None)
+    if test is not None and not has_columns(inputs.log):  # the options were for the test table
+        unnamed: dict[str, Any] = {f"{role}_column": None for role in ("user", "item", *FEEDBACK)}
+        layout = replace(layout, format="table", header=None, **unnamed)
+    sources = read_sources(inputs, context, layout)
     check_predict(settings, "times" in sources.interactions.values)
     if test is None:
+        if split is None:
+            _check_split(split := usual_split(sources, chosen.validation), held_out, settings)
+            context.log(f"the split is {split}")
+        elif split == "random" and "times" in sources.interactions.values:
+            context.log("the split is random, so the model is fitted without times")
         sources, held = cut_test(sources, split, share, chosen.validation.seed)
     if report is not None:
         prepare_file(Path(report), (".html",), *sources.files())
@@ -174,9 +202,10 @@ def evaluate(
     if test is not None:
         dataset.check_pairs(held.source, held.starts, held.ends)
     dataset = without_copies(dataset, copied_relations(dataset), (held.starts, held.ends))
+    chosen = suited_to(dataset.graph, chosen)
     with open_training(dataset, [chosen], context, where, workers, scheduler) as training:
         fitted, validation = fit_model(dataset, chosen, training)
-        found = evaluate_lists(fitted, held, lengths, training, split if test is None else None)
+        found = evaluate_lists(fitted, held, lengths, training, split, repeats)
     if report is not None:
         recall = metric_name("recall", first := lengths[0], lengths)
         figures = {f"held-out Recall@{first}": found["model"][recall]}
@@ -196,6 +225,14 @@ def _lengths(k: int | Sequence[int]) -> list[int]:
     return list(map(int, lengths))
 
 
+def _check_split(split: str, held_out: float | None, settings: Mapping[str, object]) -> None:
+    check_known("split", [split], ("random", "time", "last"))
+    if split == "last" and held_out is not None:
+        raise SettingError('the split "last" holds out one event of each user, and takes no share')
+    if split == "random" and PREDICT in settings:
+        raise SettingError("--predict needs times, and a random split uses none")
+
+
 def _given(values: Mapping[str, object]) -> set[str]:
     """The keywords that were not left at their defaults."""
     defaults = {name: p.default for name, p in inspect.signature(evaluate).parameters.items()}
@@ -204,20 +241,22 @@ def _given(values: Mapping[str, object]) -> set[str]:
 
 def _check_form(given: set[str]) -> None:
     has_model = "predictions" in given
-    if has_model == ("interactions" in given) or (has_model and "test" not in given):
-        raise SettingError("give OUT and --labels, or MODEL and --test, or --interactions")
+    if has_model == bool(given & {"interactions", "edges"}) or (has_model and "test" not in given):
+        raise SettingError(
+            "give OUT and --labels, or MODEL and --test, or --interactions, or --edges"
+        )
     if "test" in given and given & {"split", "held_out"}:
         raise SettingError("a test file needs no split")
-    for_fitting = {"item_links", "user_links", "item_features", "cache", "report"}
+    for_fitting = {field.name for field in fields(Inputs)}
     for_fitting |= {
-        "recipe",
-        "settings",
-        "seed",
+        "directed",
+        "feature_kind",
+        "text_model",
         "time_column",
         "date_order",
         "predict",
-        "feature_kind",
     }
+    for_fitting |= {"recipe", "settings", "seed", "cache", "report"}
     if has_model and (unused := given & for_fitting):
         raise SettingError(f"{min(unused)} is for fitting, and this model is already fitted")
 

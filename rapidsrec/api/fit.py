@@ -11,12 +11,14 @@ from rapidsrec.api.keywords import (
     Device,
     EngineName,
     FeatureKinds,
+    Features,
     FileFormat,
     Interactions,
-    ItemFeatures,
     LinkTables,
     PathLike,
     Predict,
+    SparseMatrix,
+    TableLike,
     cache_folder,
     public,
 )
@@ -24,23 +26,28 @@ from rapidsrec.api.model import Model
 from rapidsrec.evaluation.report.page import report_path
 from rapidsrec.evaluation.report.training import write_fit_report
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_dataset
+from rapidsrec.io.sources import Inputs, read_dataset
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.model.store import check_destination, write_model
 from rapidsrec.recipes.recipe import check_predict, load_model_recipe, with_predict
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import owning, prepare_file
-from rapidsrec.training.train import open_training
+from rapidsrec.training.train import open_training, suited_to
 
 
 @public
 def fit(
-    interactions: Interactions,
+    interactions: Interactions | None = None,
     *,
+    edges: TableLike | SparseMatrix | None = None,
+    directed: bool = False,
     item_links: LinkTables = None,
     user_links: LinkTables = None,
-    item_features: ItemFeatures = None,
+    item_features: Features = None,
+    user_features: Features = None,
+    node_features: Features = None,
     feature_kind: FeatureKinds = None,
+    text_model: PathLike | None = None,
     format: FileFormat = "table",
     header: bool | None = None,
     encoding: str | None = None,
@@ -49,6 +56,8 @@ def fit(
     item_column: ColumnChoice = None,
     weight_column: ColumnChoice = None,
     time_column: ColumnChoice = None,
+    rating_column: ColumnChoice = None,
+    event_column: ColumnChoice = None,
     date_order: DateOrder = None,
     predict: Predict = None,
     model: PathLike | None = None,
@@ -72,22 +81,32 @@ def fit(
     Args:
         interactions: Who read, bought or cited what: a table with a row per event, a course
             folder, a sparse matrix of users by items, or a PyG `HeteroData`.
+        edges: In place of `interactions`, a table or sparse matrix of edges among one type of node.
+            Each node is then both a user and an item.
+        directed: Whether those edges go one way only.
         item_links: A table of source and target items, such as citations. For several relations,
             give a dict of tables by name.
         user_links: A table of pairs of users, such as friends, or a dict of such tables by name.
         item_features: A table keyed by item id, with numbers, flags, categories, lists or text. Or
             a matrix whose row i is for item i.
-        feature_kind: How to take columns of that table, such as `{"size": "category"}`. By default
-            it is told from their values.
+        user_features: The same for users.
+        node_features: The same for the nodes of `edges`.
+        feature_kind: How to take columns of those tables, such as `{"size": "category"}`. By
+            default it is told from their values.
+        text_model: A sentence-transformers model that also embeds their text: a name on the
+            Hugging Face hub, or a folder. It needs the `text` extra.
         format: "adjacency" reads a file whose rows are `user item item ...`.
         header: Whether the first row of each text file names its columns. None detects it.
         encoding: Of each text file, such as "cp1252" or "utf-16". By default UTF-8.
         decimal: The decimal mark, for numbers such as 1,234 that could be read two ways.
         user_column: The column of user ids. It is needed if names and values leave any doubt.
         item_column: The column of item ids, likewise.
-        weight_column: A column of ratings or counts. A weight of 0 or less is no interaction.
+        weight_column: A column of counts or amounts. A weight of 0 or less is no interaction.
         time_column: A column of numbers or dates. By default, one that is plainly the time of each
             event. False uses none.
+        rating_column: A column of ratings, found likewise. One under the middle of the scale is a
+            dislike.
+        event_column: A column of event types, such as view, cart and buy, found likewise.
         date_order: Of day, month and year, for dates such as 01/02/2026 that read two ways.
         predict: With times, "later" (the default) learns what happens after the log's last moment,
             and "next" each user's next event, whenever it comes.
@@ -116,9 +135,9 @@ def fit(
     settings = with_predict(settings, predict)
     chosen, context = load_model_recipe(recipe, settings, seed), open_context(device, engine, quiet)
     layout = Layout.from_keywords(locals())
-    sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
-    dataset, files = read_dataset(interactions, context, layout, **sides)
+    dataset, files = read_dataset(Inputs.from_keywords(locals()), context, layout)
     check_predict(settings, dataset.graph.has_times)
+    chosen = suited_to(dataset.graph, chosen)
     folder, page = None if model is None else Path(model), None if report is None else Path(report)
     with nullcontext() if folder is None else owning(folder):
         if folder is not None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from rapidsrec.errors import RapidsrecError, suggestion
+from rapidsrec.io.layout import FeatureKind
 from rapidsrec.runtime.forks import guard_against_fork
 
 Parameters = ParamSpec("Parameters")
@@ -49,8 +50,7 @@ ColumnChoice: TypeAlias = str | int | None
 TableLike: TypeAlias = PathLike | Frame | Mapping[str, Collection[object]] | Sequence[Sequence[Id]]
 Interactions: TypeAlias = TableLike | SparseMatrix | HeteroData
 LinkTables: TypeAlias = TableLike | SparseMatrix | Mapping[str, TableLike | SparseMatrix] | None
-ItemFeatures: TypeAlias = TableLike | Matrix | None
-FeatureKind: TypeAlias = Literal["number", "flag", "vector", "category", "list", "text", "ignore"]
+Features: TypeAlias = TableLike | Matrix | None
 FeatureKinds: TypeAlias = Mapping[str, FeatureKind] | None
 Changes: TypeAlias = Mapping[str, object] | None
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]

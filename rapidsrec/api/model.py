@@ -14,14 +14,15 @@ from rapidsrec.api.keywords import (
     DecimalMark,
     Device,
     EngineName,
+    Features,
     FileFormat,
     Id,
     IdList,
     Interactions,
-    ItemFeatures,
     JsonObject,
     LinkTables,
     PathLike,
+    SparseMatrix,
     TableLike,
     as_list,
     public,
@@ -31,7 +32,7 @@ from rapidsrec.engines import Engine
 from rapidsrec.engines.tables import as_table
 from rapidsrec.errors import RapidsrecError
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.io.tables import check_dialect
 from rapidsrec.io.typed_table import to_arrow
 from rapidsrec.model.cold_start import extend_model
@@ -81,7 +82,8 @@ class Model:
 
     def __repr__(self) -> str:
         data, name = self._fitted.dataset, self._fitted.recipe.name
-        return f"<Model {name}: {len(data.users):,} users, {len(data.items):,} items>"
+        sizes = (f"{count:,} {noun}" for noun, count in data.sizes().items() if noun != "edges")
+        return f"<Model {name}: {', '.join(sizes)}>"
 
     def __copy__(self) -> "Model":
         return Model(self._fitted, self._context.engine)
@@ -124,6 +126,8 @@ class Model:
     def score(self, users: IdList | TableLike, items: IdList | None = None) -> np.ndarray:
         """The chance that each pair is true, if half of all pairs were. A known pair scores 1.
 
+        A disliked pair scores 0, and so does a node with itself.
+
         Args:
             users: One id or several. Without `items`, a table with a pair in each row.
             items: One id or several. A single user or item is paired with each of the others.
@@ -145,7 +149,10 @@ class Model:
             ends = [
                 end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends
             ]
-            pairs = {"user": ends[0], "item": ends[1]}
+            names = [
+                column.role for column in Layout().columns(self._fitted.dataset.graph.is_one_type)
+            ]
+            pairs = dict(zip(names, ends, strict=True))
         batches = list(score_batches(self._fitted, pairs, Layout(), self._context))
         if unknown := sum(map(count_unknown, batches)):
             warn(f"{unknown:,} pairs have an unknown id, which is scored as a node with no edges")
@@ -159,6 +166,7 @@ class Model:
         *,
         allow: IdList | Path | None = None,
         bar: IdList | Path | None = None,
+        repeats: bool = False,
     ) -> pandas.DataFrame:
         """Each user's best items, leaving out those that the user already has.
 
@@ -167,10 +175,11 @@ class Model:
             k: The length of a list.
             allow: Recommend only these items: one id, several, or a file of them.
             bar: Never recommend these items, to any user. They are given as for `allow`.
+            repeats: Let a list hold items that the user already has, if they may come again.
 
         Returns:
-            Rows of user, item, rank, score and source. The source is "model", or "popular" for
-            an unknown user, who gets the most popular items.
+            Rows of user, item, rank, score and source. The source is "model" or "repeat"; or for
+            a user with no interactions, "features" if it has some and otherwise "popular".
 
         Example:
             >>> model.recommend("ann", k=2, bar=["book7"]).columns.tolist()
@@ -182,7 +191,9 @@ class Model:
                 f"there is no user {users!r}. To read a file, pass Path({users!r})"
             )
         allowed, barred = (_items_or_file(each, data.items) for each in (allow, bar))
-        batches = list_batches(self._fitted, as_list(users), k, allowed, barred, self._context)
+        batches = list_batches(
+            self._fitted, as_list(users), k, allowed, barred, self._context, repeats=repeats
+        )
         frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
         for name, entity in (("user", data.users), ("item", data.items)):
             if (
@@ -203,28 +214,34 @@ class Model:
         *,
         allow: IdList | Path | None = None,
         bar: IdList | Path | None = None,
+        repeats: bool = False,
     ) -> pandas.DataFrame:
         """Recommend for a new user, without retraining.
 
         Args:
             items: The items that the user has.
-            k, allow, bar: As for `recommend`.
+            k, allow, bar, repeats: As for `recommend`.
 
         Example:
             >>> len(model.recommend_for(["book1", "book2"], k=5))
             5
         """
         fitted, user = with_new_user(self._fitted, as_list(items), self._context)
-        return Model(fitted, self._context.engine).recommend(user, k, allow=allow, bar=bar)
+        return Model(fitted, self._context.engine).recommend(
+            user, k, allow=allow, bar=bar, repeats=repeats
+        )
 
     @public
     def extended(
         self,
         interactions: Interactions | None = None,
         *,
+        edges: TableLike | SparseMatrix | None = None,
         item_links: LinkTables = None,
         user_links: LinkTables = None,
-        item_features: ItemFeatures = None,
+        item_features: Features = None,
+        user_features: Features = None,
+        node_features: Features = None,
         format: FileFormat = "table",
         header: bool | None = None,
         encoding: str | None = None,
@@ -233,26 +250,28 @@ class Model:
         item_column: ColumnChoice = None,
         weight_column: ColumnChoice = None,
         time_column: ColumnChoice = None,
+        rating_column: ColumnChoice = None,
+        event_column: ColumnChoice = None,
         date_order: DateOrder = None,
     ) -> "Model":
         """A new model that also knows these events, links, users and items. Nothing is retrained.
 
         Args:
-            interactions, item_links, user_links: As for `rapidsrec.fit`.
-            item_features: A table keyed by id, with the columns that the model was fitted on.
+            interactions, edges, item_links, user_links: As for `rapidsrec.fit`.
+            item_features, user_features, node_features: Tables keyed by id, with the columns that
+                the model was fitted on.
             format, header, encoding, decimal: As for `rapidsrec.fit`.
             user_column, item_column, weight_column, time_column, date_order: Likewise.
+            rating_column, event_column: Likewise.
 
         Example:
             >>> "zoe" in model.extended([("zoe", "book1"), ("zoe", "book2")]).users
             True
         """
         layout = Layout.from_keywords(locals())
-        sides = {"item_links": item_links, "user_links": user_links, "item_features": item_features}
-        check_dialect(layout, interactions, *sides.values())
-        sources = read_sources(
-            interactions, self._context, layout, like=self._fitted.dataset, **sides
-        )
+        inputs = Inputs.from_keywords(locals())
+        check_dialect(layout, *inputs.given())
+        sources = read_sources(inputs, self._context, layout, self._fitted.dataset)
         return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
 
     @public

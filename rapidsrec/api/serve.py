@@ -1,6 +1,6 @@
 """The commands that answer from a model's folder. `Model` does the same in memory."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from rapidsrec.api.keywords import (
@@ -8,13 +8,14 @@ from rapidsrec.api.keywords import (
     DecimalMark,
     Device,
     EngineName,
+    Features,
     Id,
     IdList,
     Interactions,
-    ItemFeatures,
     JsonObject,
     LinkTables,
     PathLike,
+    SparseMatrix,
     TableLike,
     as_list,
     public,
@@ -22,7 +23,7 @@ from rapidsrec.api.keywords import (
 from rapidsrec.errors import SettingError
 from rapidsrec.io.layout import Dialect, Layout
 from rapidsrec.io.results import RESULT_SUFFIXES, write_results
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.io.tables import check_dialect
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
@@ -36,17 +37,12 @@ from rapidsrec.serving.lists import list_batches, with_new_user
 from rapidsrec.serving.scores import score_batches
 
 
-def _open_model(
-    folder: PathLike, new: Sequence[object], dialect: Dialect, context: Context
-) -> FittedModel:
-    """`new` holds any new interactions, item links, user links and item features."""
+def _open_model(folder: PathLike, new: Inputs, dialect: Dialect, context: Context) -> FittedModel:
     with context.stage("load"):
         fitted = read_model(Path(folder), context.engine)
-    if all(each is None for each in new):
+    if not new.given():
         return fitted
-    sides = dict(zip(("item_links", "user_links", "item_features"), new[1:], strict=True))
-    layout = Layout.from_keywords(vars(dialect))
-    sources = read_sources(new[0], context, layout, like=fitted.dataset, **sides)
+    sources = read_sources(new, context, Layout.from_keywords(vars(dialect)), fitted.dataset)
     return extend_model(fitted, sources, context)
 
 
@@ -63,9 +59,12 @@ def score(
     decimal: DecimalMark = None,
     verbatim: bool = False,
     new_interactions: Interactions | None = None,
+    new_edges: TableLike | SparseMatrix | None = None,
     new_item_links: LinkTables = None,
     new_user_links: LinkTables = None,
-    new_item_features: ItemFeatures = None,
+    new_item_features: Features = None,
+    new_user_features: Features = None,
+    new_node_features: Features = None,
     device: Device = "auto",
     engine: EngineName = "auto",
     workers: int | None = None,
@@ -80,8 +79,9 @@ def score(
         out: A `.csv` or `.parquet` file.
         user_column, item_column, header, encoding, decimal: As for `fit`.
         verbatim: Write CSV even if a spreadsheet would take an id for a formula.
-        new_interactions, new_item_links, new_user_links, new_item_features: Data to add for this
-            call, without retraining, as `Model.extended` does.
+        new_interactions, new_edges, new_item_links, new_user_links: Data to add for this call,
+            without retraining, as `Model.extended` does.
+        new_item_features, new_user_features, new_node_features: Likewise.
         device, engine, workers, scheduler, quiet: As for `fit`.
 
     Returns:
@@ -91,10 +91,10 @@ def score(
         >>> rapidsrec.score("model", [("ann", "no such book")], "scores.csv")
         {'unknown item': 1}
     """
-    new = new_interactions, new_item_links, new_user_links, new_item_features
-    prepare_file(Path(out), RESULT_SUFFIXES, pairs, *new)
+    new = Inputs.from_keywords(locals(), "new_")
+    prepare_file(Path(out), RESULT_SUFFIXES, pairs, *new.given())
     layout = Layout.from_keywords(locals())
-    check_dialect(dialect := Dialect.from_keywords(vars(layout)), pairs, *new)
+    check_dialect(dialect := Dialect.from_keywords(vars(layout)), pairs, *new.given())
     context = open_context(device, engine, quiet)
     fitted = _open_model(model, new, dialect, context)
     with with_workers(context, workers, scheduler) as context:
@@ -112,14 +112,18 @@ def recommend(
     k: int = 20,
     allow: PathLike | Collection[Id] | None = None,
     bar: PathLike | Collection[Id] | None = None,
+    repeats: bool = False,
     header: bool | None = None,
     encoding: str | None = None,
     decimal: DecimalMark = None,
     verbatim: bool = False,
     new_interactions: Interactions | None = None,
+    new_edges: TableLike | SparseMatrix | None = None,
     new_item_links: LinkTables = None,
     new_user_links: LinkTables = None,
-    new_item_features: ItemFeatures = None,
+    new_item_features: Features = None,
+    new_user_features: Features = None,
+    new_node_features: Features = None,
     device: Device = "auto",
     engine: EngineName = "auto",
     workers: int | None = None,
@@ -136,8 +140,10 @@ def recommend(
         k: The length of a list.
         allow: Recommend only these items: a list of ids, or a file.
         bar: Never recommend these items: a list of ids, or a file.
+        repeats: Let a list hold items that the user already has, if they may come again.
         header, encoding, decimal, verbatim: As for `score`.
-        new_interactions, new_item_links, new_user_links, new_item_features: As for `score`.
+        new_interactions, new_edges, new_item_links, new_user_links: As for `score`.
+        new_item_features, new_user_features, new_node_features: As for `score`.
         device, engine, workers, scheduler, quiet: As for `fit`.
 
     Returns:
@@ -149,16 +155,16 @@ def recommend(
     """
     if users is not None and items is not None:
         raise SettingError("give only one of users and items")
-    new = new_interactions, new_item_links, new_user_links, new_item_features
-    prepare_file(Path(out), RESULT_SUFFIXES, users, allow, bar, *new)
-    check_dialect(dialect := Dialect.from_keywords(locals()), users, allow, bar, *new)
+    new = Inputs.from_keywords(locals(), "new_")
+    prepare_file(Path(out), RESULT_SUFFIXES, users, allow, bar, *new.given())
+    check_dialect(dialect := Dialect.from_keywords(locals()), users, allow, bar, *new.given())
     context = open_context(device, engine, quiet)
     fitted = _open_model(model, new, dialect, context)
     if items is not None:
         fitted, user = with_new_user(fitted, as_list(items), context)
         users = [user]
     with with_workers(context, workers, scheduler) as context:
-        batches = list_batches(fitted, users, k, allow, bar, context, dialect)
+        batches = list_batches(fitted, users, k, allow, bar, context, dialect, repeats)
         return write_results(Path(out), batches, verbatim, context)
 
 
@@ -172,9 +178,12 @@ def explain(
     encoding: str | None = None,
     decimal: DecimalMark = None,
     new_interactions: Interactions | None = None,
+    new_edges: TableLike | SparseMatrix | None = None,
     new_item_links: LinkTables = None,
     new_user_links: LinkTables = None,
-    new_item_features: ItemFeatures = None,
+    new_item_features: Features = None,
+    new_user_features: Features = None,
+    new_node_features: Features = None,
     device: Device = "auto",
     engine: EngineName = "auto",
     quiet: bool = False,
@@ -186,7 +195,8 @@ def explain(
         user: A user's id.
         item: An item's id.
         header, encoding, decimal: As for `fit`.
-        new_interactions, new_item_links, new_user_links, new_item_features: As for `score`.
+        new_interactions, new_edges, new_item_links, new_user_links: As for `score`.
+        new_item_features, new_user_features, new_node_features: As for `score`.
         device, engine: As for `fit`.
         quiet: Do not show the explanation as text.
 
@@ -197,8 +207,8 @@ def explain(
         >>> rapidsrec.explain("model", "ann", "book7", quiet=True)["item"]
         'book7'
     """
-    new = new_interactions, new_item_links, new_user_links, new_item_features
-    check_dialect(dialect := Dialect.from_keywords(locals()), *new)
+    new = Inputs.from_keywords(locals(), "new_")
+    check_dialect(dialect := Dialect.from_keywords(locals()), *new.given())
     context = open_context(device, engine, quiet=True)
     found = explanation(_open_model(model, new, dialect, context), user, item, context)
     log(explanation_text(found), quiet=quiet)

@@ -46,8 +46,8 @@ def _as_text(command: str, result: dict[str, Any]) -> str:
 def _call(command: str, options: dict[str, Any]) -> int:
     as_json = options.pop("json", False) or command in ("evaluate", "decide", "blend")
     if command in ("fit", "ablate"):
-        if ("folder" in options) == ("interactions" in options):
-            raise rapidsrec.RapidsrecError("give either a course folder or --interactions")
+        if len(options.keys() & {"folder", "interactions", "edges"}) != 1:
+            raise rapidsrec.RapidsrecError("give either a course folder, --interactions or --edges")
         options["interactions"] = options.pop("folder", options.get("interactions"))
     as_text = command in ("doctor", "explain") and not as_json and not options.get("quiet")
     if command in ("doctor", "explain"):  # their findings are the result, and go to stdout

@@ -95,26 +95,34 @@ def _columns(parser: Any, *names: str) -> None:
 
 def _side_information(group: Any, prefix: str = "") -> None:
     group.add_argument(f"--{prefix}interactions", metavar="F", help="rows of a user and an item")
+    meaning = "instead, rows of two nodes of one type"
+    group.add_argument(f"--{prefix}edges", metavar="F", help=meaning)
     for entity, rows in (("item", "a source and a target item"), ("user", "two users")):
         meaning = f"rows of {rows}. Repeat it, with names, for several relations"
         option = f"--{prefix}{entity}-links"
         group.add_argument(option, action=_Relations, metavar="[NAME=]F", help=meaning)
-    group.add_argument(
-        f"--{prefix}item-features", metavar="F", help="a matrix, or a table keyed by id"
-    )
+    for entity in ("item", "user", "node"):
+        meaning = "a table keyed by id, or a matrix"
+        group.add_argument(f"--{prefix}{entity}-features", metavar="F", help=meaning)
 
 
 def _own_graph(parser: Parser) -> None:
     group = parser.add_argument_group("input")
     _side_information(group)
-    meaning = "take an item feature as a number, flag, vector, category, list or text, or ignore it"
+    group.add_argument("--directed", action="store_true", help="the edges go one way only")
+    meaning = "also embed text with this sentence-transformers model, from the hub or a folder"
+    group.add_argument("--text-model", metavar="NAME", help=meaning)
+    meaning = "take a feature as a number, flag, vector, category, list or text, or ignore it"
     group.add_argument("--feature-kind", action=_Keyed, metavar="COLUMN=KIND", help=meaning)
     group.add_argument(
         "--format", choices=("table", "adjacency"), help="adjacency: user item item ..."
     )
-    _columns(group, "user", "item", "weight", "time")
-    meaning = "use no times, even if a column plainly holds them"
-    group.add_argument("--no-time", dest="time_column", action="store_false", help=meaning)
+    _columns(group, "user", "item", "weight", "time", "rating", "event")
+    for name, noun in (("time", "times"), ("rating", "ratings"), ("event", "event types")):
+        meaning = f"use no {noun}, even if a column plainly holds them"
+        group.add_argument(
+            f"--no-{name}", dest=f"{name}_column", action="store_false", help=meaning
+        )
     meaning = "with times: what follows the log's last moment (default), or each user's next event"
     group.add_argument("--predict", choices=("later", "next"), help=meaning)
     meaning = "of day, month and year, for dates that could be read two ways"
@@ -138,6 +146,11 @@ def _cache(parser: Parser, default: str) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--cache", metavar="DIR", help=f"the stage cache (default: {default})")
     either.add_argument("--no-cache", dest="cache", action="store_false", help="keep no cache")
+
+
+def _repeats(parser: Parser) -> None:
+    meaning = "let a list hold items that the user already has"
+    parser.add_argument("--repeats", action="store_true", help=meaning)
 
 
 def _report(parser: Parser, default: str) -> None:
@@ -192,6 +205,7 @@ def recommend(parser: Parser) -> None:
     either.add_argument("--items", nargs="+", metavar="ID", help="a new user who has these items")
     parser.add_argument("--allow", metavar="F", help="recommend only these items, one per row")
     parser.add_argument("--bar", metavar="F", help="never recommend these items")
+    _repeats(parser)
     _dialect(parser)
 
 
@@ -211,10 +225,11 @@ def evaluate(parser: Parser) -> None:
     parser.add_argument("--labels", metavar="F", help="one 0 or 1 per candidate")
     parser.add_argument("--test", metavar="F", help="held-out interactions")
     parser.add_argument(
-        "--split", choices=("random", "time", "last"), help="how to cut them (random)"
+        "--split", choices=("random", "time", "last"), help="by default, time if there are times"
     )
     parser.add_argument("--held-out", type=float, metavar="SHARE", help="how many to cut (0.2)")
     parser.add_argument("-k", type=int, nargs="+", help="one or more lengths of a list (20)")
+    _repeats(parser)
     _own_graph(parser)
     _cache(parser, "none")
     _report(parser, "none")

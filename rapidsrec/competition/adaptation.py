@@ -146,7 +146,7 @@ def _learn(fitted: FittedModel, sample: _Sample, pair_count: int, context: Conte
         own, rest = (xp.flatnonzero((rows["group"] == group) == side) for side in (True, False))
         rest = rest if len(rest) else own  # with very few users
         training = Labelled(matrix.rows(rest), is_edge[rest], None, weights[rest] + 1e-9)
-        stacker = fit_weighted(list(matrix.columns), training, settings, context)
+        stacker = fit_weighted(list(matrix.columns), training, settings, context, "adaptation fit")
         learnt[str(group)] = stacker.parts
         if len(own):
             log_odds[own] = stacker.log_odds(matrix.rows(own))[0]

@@ -70,4 +70,5 @@ def fold_without_copies(dataset: Dataset, names: list[str], fold: Graph) -> Grap
     edges = dataset.graph.interactions
     held_out = _ids(dataset, ~fold.interactions.holds(edges.rows, edges.indices))
     graph = without_copies(dataset, names, held_out).graph
+    graph = replace(graph, dislikes=fold.dislikes)
     return graph.with_edges(is_member(graph.interactions.keys, fold.interactions.keys))

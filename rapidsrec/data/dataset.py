@@ -1,7 +1,7 @@
 """A data set: entities, the relations among them, and a log of events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,14 @@ import xxhash
 
 from rapidsrec.data.entities import AttributeTable, Entity, EntityName, as_matrix
 from rapidsrec.data.events import Events
+from rapidsrec.data.feedback import Feedback
 from rapidsrec.data.graph import Graph, Relation
 from rapidsrec.data.ids import NO_IDS, TEXT, Ids, Vocabulary, distinct_ids, joined
 from rapidsrec.data.matching import MANY, check_matches
-from rapidsrec.data.sources import Links, Sources
+from rapidsrec.data.sources import GraphKind, Links, Sources
 from rapidsrec.errors import InputError, shorten
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
+from rapidsrec.runtime.messages import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +30,34 @@ class Dataset(Rebuildable):
     relations: Mapping[str, Relation]
     scale: int = 0  # as `Graph.scale`
     source: Path | str = "interactions"  # what errors call it
+    kind: GraphKind = "bipartite"
+    feedback: Feedback = field(default_factory=Feedback)
 
     @cached_property
     def graph(self) -> Graph:
-        shape, content = (
+        return Graph.from_events(
+            self.events,
             (len(self.users) + 1, len(self.items) + 1),
+            self.relations,
             as_matrix(self.items.attributes),
+            self.scale,
+            kind=self.kind,
+            type_count=len(self.feedback.types),
+            user_content=as_matrix(self.users.attributes),
+            item_terms=self.items.terms,
         )
-        return Graph.from_events(self.events, shape, self.relations, content, self.scale)
+
+    @property
+    def entities(self) -> dict[EntityName, Entity]:
+        return {"user": self.users, "item": self.items}
+
+    def with_entity(self, name: EntityName, entity: Entity) -> "Dataset":
+        return replace(self, users=entity) if name == "user" else replace(self, items=entity)
 
     def sizes(self) -> dict[str, int]:
         edges = self.graph.interactions.nnz
+        if self.kind != "bipartite":
+            return {"nodes": len(self.items), "edges": edges // (1 + (self.kind == "undirected"))}
         return {"users": len(self.users), "items": len(self.items), "edges": edges}
 
     def nodes(self, users: Ids, items: Ids) -> tuple[Array, Array]:
@@ -57,11 +76,19 @@ class Dataset(Rebuildable):
     def extended(self, sources: Sources) -> "Dataset":
         """With more nodes, links and events. Old users and items keep their numbers."""
         rows, backend = sources.interactions, backend_of(self.events.users)
-        users = _number(self.users, "user", [rows.starts, rows.all_starts], sources, backend)
-        items = _number(self.items, "item", [rows.ends, rows.all_ends], sources, backend)
+        starts, ends = [rows.starts, rows.all_starts], [rows.ends, rows.all_ends]
+        if self.kind == "bipartite":
+            users = _number(self.users, "user", starts, sources, backend)
+            items = _number(self.items, "item", ends, sources, backend)
+        else:
+            items = _number(self.items, "item", ends + starts, sources, backend)
+            users = Entity(items.vocabulary)
         numbered = replace(self, users=users, items=items)
-        values = {name: backend.xp.asarray(column) for name, column in rows.values.items()}
-        events = self.events.joined(Events(*numbered.nodes(rows.starts, rows.ends), **values))
+        values = {k: backend.xp.asarray(v) for k, v in self.feedback.values(rows).items()}
+        added = Events(*numbered.nodes(rows.starts, rows.ends), **values)
+        if self.kind != "bipartite":
+            added = added[added.users != added.items]
+        events = self.events.joined(added.both_ways() if self.kind == "undirected" else added)
         relations = {
             name: _relation(self.relations.get(name), sources.links.get(name), numbered)
             for name in {**self.relations, **sources.links}
@@ -73,10 +100,11 @@ class Dataset(Rebuildable):
         arrays = self.events.columns()
         for name, relation in self.relations.items():
             arrays[f"{name} {relation.entity} {relation.directed}"] = relation.edges.keys
-        digest = xxhash.xxh3_128()
+        digest = xxhash.xxh3_128(self.kind.encode())
         for entity in (self.users, self.items):
             digest.update(pa.record_batch({"id": entity.ids}).serialize())
             arrays |= {f"{len(arrays)} {k}": each.values for k, each in entity.attributes.items()}
+            arrays |= {f"{len(arrays)} terms {k}": each.keys for k, each in entity.terms.items()}
         for name, array in arrays.items():
             digest.update(ascii((name, array.shape)).encode())
             digest.update(np.ascontiguousarray(to_host(array)).data)
@@ -85,8 +113,12 @@ class Dataset(Rebuildable):
 
 def build_dataset(sources: Sources, backend: Backend) -> Dataset:
     nothing = backend.xp.empty(0, dtype=np.int32)
-    empty = Dataset(Entity(), Entity(), Events(nothing, nothing), {})
-    return replace(empty.extended(sources), source=sources.interactions.source)
+    rows = sources.interactions
+    about = rows.source, sources.kind, Feedback.of(rows)
+    dataset = Dataset(Entity(), Entity(), Events(nothing, nothing), {}, 0, *about).extended(sources)
+    if loops := len(rows) - len(dataset.events) // (1 + (dataset.kind == "undirected")):
+        warn(f"{rows.source}: skipped {loops:,} edges from a node to itself")
+    return dataset
 
 
 def _number(
@@ -115,7 +147,7 @@ def _number(
             known = known.with_ids(ids)
     if table is not None:
         if table.keys is None:
-            _check_row_numbers(table, known, is_first=not len(entity))
+            _check_row_numbers(table, name, known, is_first=not len(entity))
         else:
             fewest = np.inf if len(entity) else 1  # a fitted model may be given only new items
             check_matches(table.source, name, pc.unique(table.keys), known, fewest=fewest)
@@ -138,16 +170,16 @@ def _relation(old: Relation | None, new: Links | None, numbered: Dataset) -> Rel
     return Relation.from_ends(like.entity, starts, ends, len(vocabulary) + 1, like.directed)
 
 
-def _check_row_numbers(table: AttributeTable, known: Vocabulary, is_first: bool) -> None:
+def _check_row_numbers(table: AttributeTable, name: str, known: Vocabulary, is_first: bool) -> None:
     """A matrix may end with a few rows for items that have no edges. Many mean the wrong file."""
     names = known.ids.cast(TEXT)
     odd = names.filter(pc.invert(pc.match_substring_regex(names, r"^(0|[1-9]\d{0,17})$")))
     if len(odd) or not is_first:
         cause = "a matrix has no ids"
         if len(odd):
-            cause = f"the item {shorten(odd[0].as_py())} is not a row number"
+            cause = f"the {name} {shorten(odd[0].as_py())} is not a row number"
         raise InputError(table.source, f"{cause}; give the features as a table keyed by id")
     needed = max(pc.max(names.cast(pa.int64())).as_py() or 0, table.highest_needed_id) + 1
     if not needed <= len(table) <= needed + max(needed // 20, needed - len(known), 16):
-        found = f"the matrix has {len(table):,} rows, but item ids run from 0 to {needed - 1:,}"
-        raise InputError(table.source, f"{found}; row i must be the content of item i")
+        found = f"the matrix has {len(table):,} rows, but {name} ids run from 0 to {needed - 1:,}"
+        raise InputError(table.source, f"{found}; row i must be the content of {name} i")

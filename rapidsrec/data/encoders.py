@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from rapidsrec.data.ids import TEXT
-from rapidsrec.data.terms import TermKind, learn_terms, term_rows
+from rapidsrec.data.terms import TermKind, holds_counts, learn_terms, occurrences, term_rows
 from rapidsrec.ops.backend import Array, Backend
+from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import unit_rows
 
 EncoderKind: TypeAlias = Literal["vector", "number"] | TermKind
@@ -34,15 +35,16 @@ class Encoder:
     width: int = 0  # of a vector, if known
     table: np.ndarray = field(default_factory=lambda: np.zeros(0))  # quantiles, or terms' vectors
     terms: pa.Array = field(default_factory=lambda: pa.array([], TEXT))
+    text_model: str = ""  # which gives a vector for the text of its column
 
-    def encode(self, values: Values, backend: Backend) -> Array:
-        """A row of zeros stands for a missing value."""
+    def encode(self, values: Values | Csr, backend: Backend) -> Array:
+        """From numbers, or from each row's terms. A row of zeros stands for a missing value."""
+        if isinstance(values, Csr):
+            return term_rows(values, self.table)
         if self.kind == "vector" and self.width and np.isnan(values).all():
             return backend.xp.zeros((len(values), self.width), dtype=np.float32)
         if self.kind == "vector":
             return backend.xp.asarray(np.where(np.isnan(values), np.float32(0), values))
-        if self.kind != "number":
-            return term_rows(values, self.kind, self.terms, self.table, backend)
         steps = np.arange(len(self.table))
         distances = abs(np.interp(values, self.table, steps) - steps)
         return backend.xp.asarray(np.nan_to_num(np.maximum(2 - distances, 0)), dtype=np.float32)
@@ -55,10 +57,20 @@ class Encoding:
     encoders: Sequence[Encoder] = (Encoder("vector"),)
     names: Sequence[str] | None = None  # of the feature columns, if the user named them
 
-    def blocks(self, values: Sequence[Values], backend: Backend) -> list[Array]:
-        """From each encoder's values. Several blocks get unit rows, so that none drowns another."""
-        found = [e.encode(each, backend) for e, each in zip(self.encoders, values, strict=True)]
-        return found if len(found) < 2 else [unit_rows(b)[:, : b.shape[1]] for b in found]
+    def blocks(
+        self, values: Sequence[Values], backend: Backend
+    ) -> tuple[list[Array], dict[int, Csr]]:
+        """From each encoder's values. Several blocks get unit rows, so that none drowns another.
+
+        Also gives the rows' terms, by the number of each encoder that has some.
+        """
+        terms = {
+            number: occurrences(values[number], each.kind, each.terms, backend)
+            for number, each in enumerate(self.encoders)
+            if each.kind != "vector" and each.kind != "number"
+        }
+        found = [e.encode(terms.get(n, values[n]), backend) for n, e in enumerate(self.encoders)]
+        return found if len(found) < 2 else [unit_rows(b)[:, : b.shape[1]] for b in found], terms
 
 
 AS_GIVEN = Encoding()
@@ -68,6 +80,8 @@ def learn_encoder(
     kind: EncoderKind, columns: tuple[int, ...], values: Values, backend: Backend
 ) -> Encoder | None:
     """None if the values cannot show two items to be alike or unlike."""
+    if kind == "vector" and holds_counts(values):
+        kind = "counts"
     if kind == "vector":
         return Encoder(kind, columns, values.shape[1])
     if kind == "number":

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from rapidsrec.data.encoders import AS_GIVEN, EncoderKind, Encoding
 from rapidsrec.data.ids import NO_IDS, Vocabulary
+from rapidsrec.ops.arrays import is_member
 from rapidsrec.ops.backend import Array, Backend, backend_of
+from rapidsrec.ops.csr import Csr
 
 EntityName = Literal["user", "item"]
 
@@ -38,6 +40,7 @@ class AttributeTable:
     keys: pa.Array | None = None  # each row's id. Without them, row i is for the id i
     encoding: Encoding = AS_GIVEN
     highest_needed_id: int = -1  # by a file that is not part of the graph, such as candidates
+    terms: Mapping[int, Csr] = field(default_factory=dict)  # as `Entity.terms`, by row
 
     @classmethod
     def of_matrix(cls, source: Path | str, matrix: np.ndarray) -> "AttributeTable":
@@ -58,6 +61,8 @@ class Entity:
     vocabulary: Vocabulary = NO_IDS
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     encoding: Encoding = AS_GIVEN
+    # Each node's categories or words, by the number of the encoder that has their names.
+    terms: Mapping[int, Csr] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -83,4 +88,24 @@ class Entity:
             if name in given:
                 values[rows] = backend.xp.asarray(given[name].values)
             attributes[name] = replace(like, values=values)
-        return Entity(vocabulary, attributes, self.encoding if table is None else table.encoding)
+        new_terms = table.terms if table is not None else {}
+        terms = {
+            number: _with_rows(self.terms.get(number), new_terms.get(number), rows, len(vocabulary))
+            for number in (self.terms if len(self) else new_terms)
+        }
+        encoding = self.encoding if table is None else table.encoding
+        return Entity(vocabulary, attributes, encoding, terms)
+
+
+def _with_rows(old: Csr | None, new: Csr | None, nodes: Array, count: int) -> Csr:
+    """For `count` nodes and the padding node. The rows of `new` replace those of these `nodes`."""
+    like, parts = old or new, []
+    assert like is not None
+    xp = like.backend.xp
+    if old:
+        old = old.where(~is_member(old.rows, xp.sort(nodes))) if new else old
+        parts.append([old.rows, old.indices])
+    if new:
+        parts.append([nodes[new.rows], new.indices])
+    rows, columns = map(xp.concatenate, zip(*parts, strict=True))
+    return Csr.from_edges(rows, columns, (count + 1, like.shape[1]))

@@ -1,20 +1,24 @@
 """A data set as the sparse matrices that features are computed from, and pairs of its nodes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rapidsrec.data.entities import EntityName
 from rapidsrec.data.events import Events
+from rapidsrec.data.feedback import split_dislikes
+from rapidsrec.data.sequences import Sequences
+from rapidsrec.data.sources import GraphKind
 from rapidsrec.ops.arrays import distinct_with_inverse, stable_order
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, to_host
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 
 # Which relations join the interactions in a union graph.
 GraphChoice = Literal["full", "ap_only", "ap_aa", "ap_pp"]
+OWN_RELATION = "the edges"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +70,22 @@ class Graph(Rebuildable):
     """Every edge has weight 1. Where users and items are numbered together, users come first.
 
     The last user and the last item are padding nodes: they have no edges, and stand for any
-    unknown id.
+    unknown id. With one type of node, user n and item n are the same node, and an undirected edge
+    is two interactions.
     """
 
-    interactions: Csr  # user to item, once for each pair that has an event
+    interactions: Csr  # user to item, once for each pair that has an event and is not disliked
     _log: Events  # may include events that were held out of this graph: use `events`
     relations: Mapping[str, Relation]
     content: Array | None  # a row per item
     # Users times edges when the data was read. It chooses between exact and sampled paths, so
     # every graph that is made from this one keeps it.
     scale: int = 0
+    kind: GraphKind = "bipartite"
+    dislikes: Events | None = None  # an event for each disliked pair, if a log can have any
+    type_count: int = 0  # of events
+    user_content: Array | None = None  # a row per user
+    item_terms: Mapping[int, Csr] = field(default_factory=dict)  # as `Entity.terms`
     _has_held_out: bool = False
 
     def __post_init__(self) -> None:
@@ -90,13 +100,22 @@ class Graph(Rebuildable):
         relations: Mapping[str, Relation],
         content: Array | None,
         scale: int = 0,
+        **more: Any,
     ) -> "Graph":
-        interactions = Csr.from_edges(events.users, events.items, shape)
-        return cls(interactions, events, relations, content, scale)
+        """`more` are the other fields."""
+        likes, dislikes = split_dislikes(events)
+        interactions = Csr.from_edges(likes.users, likes.items, shape)
+        return cls(interactions, likes, relations, content, scale, dislikes=dislikes, **more)
 
     def with_edges(self, kept: Array) -> "Graph":
         """Only the interactions that a mask keeps, with their events."""
         return replace(self, interactions=self.interactions.where(kept), _has_held_out=True)
+
+    def with_events(self, kept: Array) -> "Graph":
+        """Only the `events` that a mask keeps."""
+        log = self.events[kept]
+        edges = Csr.from_edges(log.users, log.items, self.interactions.shape)
+        return replace(self, interactions=edges, _log=log, _has_held_out=False)
 
     @property
     def backend(self) -> Backend:
@@ -117,12 +136,35 @@ class Graph(Rebuildable):
     @property
     def entry_count(self) -> int:
         """Edges of every kind, counted in both directions."""
-        links = sum(each.edges.nnz * (1 + each.directed) for each in self.relations.values())
+        relations = (*self.relations_of("user").values(), *self.relations_of("item").values())
+        links = sum(each.edges.nnz * (1 + each.directed) for each in relations)
         return 2 * self.interactions.nnz + links
 
     @property
     def non_edge_count(self) -> int:
-        return (self.user_count - 1) * (self.item_count - 1) - self.interactions.nnz
+        others = self.item_count - 1 - self.is_one_type
+        return (self.user_count - 1) * others - self.interactions.nnz
+
+    @property
+    def is_one_type(self) -> bool:
+        return self.kind != "bipartite"
+
+    @cached_property
+    def disliked(self) -> Csr:
+        """From users to items."""
+        pairs = self.dislikes or self._log[:0]
+        return Csr.from_edges(pairs.users, pairs.items, self.interactions.shape)
+
+    @cached_property
+    def barred(self) -> Csr:
+        """What is never offered as new: a user's own and disliked items, and a node itself."""
+        if not (self.is_one_type or self.dislikes):
+            return self.interactions
+        xp, edges = self.backend.xp, self.interactions
+        itself = xp.arange((self.user_count - 1) * self.is_one_type, dtype=np.int32)
+        rows = xp.concatenate([edges.rows, self.disliked.rows, itself])
+        columns = xp.concatenate([edges.indices, self.disliked.indices, itself])
+        return Csr.from_edges(rows, columns, edges.shape)
 
     @cached_property
     def events(self) -> Events:
@@ -133,6 +175,10 @@ class Graph(Rebuildable):
     @property
     def has_times(self) -> bool:
         return self._log.times is not None
+
+    @property
+    def has_ratings(self) -> bool:
+        return self._log.ratings is not None
 
     @property
     def has_weights(self) -> bool:
@@ -158,13 +204,24 @@ class Graph(Rebuildable):
         """Of each interaction's events, if events have times."""
         return self._per_edge(self.events.times, np.maximum, -np.inf) if self.has_times else None
 
+    @cached_property
+    def sequences(self) -> Sequences:
+        """If events have times."""
+        return Sequences(self.events, self.interactions)
+
     @property
     def latest_places(self) -> Array:
         """Of each interaction's events in the log, where equal times keep the order given."""
         return self._per_edge(self.backend.xp.arange(len(self.events)), np.maximum, 0.0)
 
+    @cached_property
+    def own_relation(self) -> Relation:
+        """With one type of node: the interactions, as links among the items."""
+        return Relation("item", replace(self.interactions, symmetric=self.kind == "undirected"))
+
     def relations_of(self, entity: EntityName) -> dict[str, Relation]:
-        return {name: each for name, each in self.relations.items() if each.entity == entity}
+        own = {OWN_RELATION: self.own_relation} if self.is_one_type and entity == "item" else {}
+        return {name: each for name, each in self.relations.items() if each.entity == entity} | own
 
     def _merged(self, entity: EntityName, size: int) -> Csr:
         parts = [each.undirected for each in self.relations_of(entity).values()]

@@ -1,4 +1,4 @@
-"""The order and the recency of a graph's events, which must have times."""
+"""The order and the recency of events, which must have times."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from rapidsrec.data.events import Events
-from rapidsrec.data.graph import Graph
 from rapidsrec.ops.arrays import stable_order
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
@@ -18,23 +17,24 @@ NOW = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    graph: Graph
+    log: Events
+    edges: Csr  # the pairs of the log
 
     @cached_property
     def events(self) -> Events:
         """By user, and then in order."""
-        return self.graph.events[stable_order(self.graph.events.users)]
+        return Events(self.log.users, self.log.items)[stable_order(self.log.users)]
 
     @cached_property
     def later(self) -> Array:
         """For each of `events`, how many of its user's come after it."""
-        xp, users = self.graph.backend.xp, self.events.users
+        xp, users = self.edges.backend.xp, self.events.users
         return xp.searchsorted(users, users, side="right") - xp.arange(len(users)) - 1
 
     def histories(self, weights: Array) -> Csr:
         """From users to items, with a weight for each of `events`. Repeats add up."""
-        events, shape = self.events[weights > 0], self.graph.interactions.shape
-        return Csr.from_edges(events.users, events.items, shape, weights[weights > 0])
+        events = self.events[weights > 0]
+        return Csr.from_edges(events.users, events.items, self.edges.shape, weights[weights > 0])
 
     def recent(self, half_life: float) -> Csr:
         """Histories in which an event counts half as much for each `half_life` later ones."""
@@ -43,22 +43,21 @@ class Sequences:
 
     def transitions(self, weights: tuple[float, ...]) -> Csr:
         """From items to those that follow them. `weights` go by the gap, from one event."""
-        xp, items, size = self.graph.backend.xp, self.events.items, self.graph.item_count
+        xp, items, size = self.edges.backend.xp, self.events.items, self.edges.shape[1]
         firsts = [xp.flatnonzero(self.later > gap) for gap in range(len(weights))]
         gaps = xp.concatenate([xp.full(len(rows), gap) for gap, rows in enumerate(firsts)])
         rows = xp.concatenate(firsts)
         ends = items[rows], items[rows + gaps + 1]
         return Csr.from_edges(*ends, (size, size), xp.asarray(weights)[gaps])
 
+    @cached_property
+    def ages(self) -> Array:
+        """For each event of the log, the share of it that has a later time."""
+        times = self.log.times
+        return 1 - self.edges.backend.xp.searchsorted(times, times, side="right") / len(self.log)
 
-def ages(graph: Graph) -> Array:
-    """For each of the graph's events, the share of the log that has a later time."""
-    times = graph.events.times
-    return 1 - graph.backend.xp.searchsorted(times, times, side="right") / len(graph.events)
-
-
-def recent_shares(graph: Graph, half_life: float = NOW) -> Array:
-    """Each item's share of the events, if one counts half as much for each `half_life` of age."""
-    weights = 0.5 ** (ages(graph) / half_life)
-    counts = graph.backend.xp.bincount(graph.events.items, weights, graph.item_count)
-    return (counts / weights.sum()).astype(np.float32)
+    def recent_shares(self, half_life: float = NOW) -> Array:
+        """Each item's share of the events. One counts half as much per `half_life` of age."""
+        weights = 0.5 ** (self.ages / half_life)
+        counts = self.edges.backend.xp.bincount(self.log.items, weights, self.edges.shape[1])
+        return (counts / weights.sum()).astype(np.float32)

@@ -49,7 +49,17 @@ def held_rows(
     return held
 
 
-def hold_out(edges: Edges, split: str, share: float, seed: int) -> np.ndarray:
-    """As `held_rows`, for rows of ids."""
-    users, items = (NO_IDS.with_ids([ids]).nodes(ids) for ids in (edges.starts, edges.ends))
-    return held_rows(users, items, edges.values.get("times"), split, share, seed)
+def hold_out(
+    edges: Edges, split: str, share: float, seed: int, undirected: bool = False
+) -> np.ndarray:
+    """As `held_rows`, for rows of ids. An undirected edge is held out whichever way it is given."""
+    times = edges.values.get("times")
+    if not undirected:
+        users, items = (NO_IDS.with_ids([ids]).nodes(ids) for ids in (edges.starts, edges.ends))
+        return held_rows(users, items, times, split, share, seed)
+    starts, ends = edges.as_nodes()
+    low, high = np.minimum(starts, ends), np.maximum(starts, ends)
+    if split != "last":
+        return held_rows(low, high, times, split, share, seed)
+    keys = pair_keys(low, high, ID_RANGE)
+    return np.isin(keys, keys[held_rows(starts, ends, times, split, share, seed)])

@@ -12,20 +12,33 @@ from rapidsrec.ops.backend import Array, Backend, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width, sparse_product, unit_rows
 
-TermKind = Literal["category", "list", "text"]
+TermKind = Literal["category", "list", "text", "counts"]  # counts: a matrix with a column per term
 
 WIDTH = 256
 MOST_TERMS = 20_000
 SAMPLED_ROWS = 200_000
 POWER_STEPS = 3
+DENSEST_COUNTS = 0.1
 
 LIST_SEPARATORS = r"[|;,]"
 _WORD_BREAKS = r"[^\pL\pM\pN]+"
 _AROUND_A_TERM = " \t\xa0[]{}'\""  # a list may have been saved as Python prints it
 
 
-def split_terms(column: pa.Array, kind: TermKind) -> tuple[np.ndarray, pa.Array]:
-    """Each term in lower case, and its row. `column` holds text, or lists of it."""
+def holds_counts(matrix: np.ndarray) -> bool:
+    """Whether it is a bag of words: wide, mostly zeros, and with flags or counts in each row."""
+    sample = np.nan_to_num(matrix[:: len(matrix) // 1000 + 1])
+    if matrix.shape[1] <= WIDTH or not 0 < np.count_nonzero(sample) < DENSEST_COUNTS * sample.size:
+        return False
+    is_flag = (sample == 0) | (sample == sample.max(axis=1, keepdims=True))
+    return bool((sample >= 0).all() and (is_flag.all() or not (sample % 1).any()))
+
+
+def split_terms(column: pa.Array | np.ndarray, kind: TermKind) -> tuple[np.ndarray, pa.Array]:
+    """Each term in lower case, and its row. `column` holds text, or lists of it, or counts."""
+    if isinstance(column, np.ndarray):
+        found = np.nonzero(column > 0)
+        return found[0].astype(np.int32), pa.array(found[1]).cast(TEXT)
     rows = np.arange(len(column), dtype=np.int32)
     if pa.types.is_nested(column.type):
         rows, column = rows[pc.list_parent_indices(column).to_numpy()], column.flatten()
@@ -41,12 +54,17 @@ def split_terms(column: pa.Array, kind: TermKind) -> tuple[np.ndarray, pa.Array]
     return rows[is_given], terms.filter(is_given)
 
 
-def _occurrences(column: pa.Array, kind: TermKind, known: pa.Array, backend: Backend) -> Csr:
-    """1 where a row has a known term."""
-    rows, terms = split_terms(column, kind)
+def _as_matrix(
+    rows: np.ndarray, terms: pa.Array, known: pa.Array, height: int, backend: Backend
+) -> Csr:
     found = pc.fill_null(pc.index_in(terms, known), -1).to_numpy()
     ends = (backend.xp.asarray(each[found >= 0]) for each in (rows, found))
-    return Csr.from_edges(next(ends), next(ends), (len(column), len(known)))
+    return Csr.from_edges(next(ends), next(ends), (height, len(known)))
+
+
+def occurrences(column: pa.Array, kind: TermKind, known: pa.Array, backend: Backend) -> Csr:
+    """1 where a row has a known term."""
+    return _as_matrix(*split_terms(column, kind), known, len(column), backend)
 
 
 def _orthonormal(axes: Array, backend: Backend) -> Array:
@@ -59,19 +77,19 @@ def _orthonormal(axes: Array, backend: Backend) -> Array:
     return table
 
 
-def _axes(occurrences: Csr, rarities: Array, kind: TermKind) -> Array:
+def _axes(members: Csr, rarities: Array, kind: TermKind) -> Array:
     """A row for each term. Of many terms, the main axes of their rows (latent semantic analysis).
 
     Categories never occur together, so many of them get random directions instead.
     """
-    backend, count = occurrences.backend, occurrences.shape[1]
+    backend, count = members.backend, members.shape[1]
     if count <= WIDTH:
         return backend.xp.eye(count, dtype=np.float32)
     signs = (random_words(backend, count * WIDTH, 0) >> 16 & 1) * 2 - 1
     axes = signs.reshape(count, WIDTH).astype(np.float32)
-    lengths = occurrences.row_sums(rarities**2) ** 0.5
-    weights = rarities[occurrences.indices] / lengths[occurrences.rows]
-    unit = Csr(occurrences.indptr, occurrences.indices, weights, occurrences.shape)
+    lengths = members.row_sums(rarities**2) ** 0.5
+    weights = rarities[members.indices] / lengths[members.rows]
+    unit = Csr(members.indptr, members.indices, weights, members.shape)
     for _ in range(0 if kind == "category" else POWER_STEPS):
         axes = _orthonormal(sparse_product(unit.T, sparse_product(unit, axes[None]))[0], backend)
     return axes
@@ -80,24 +98,21 @@ def _axes(occurrences: Csr, rarities: Array, kind: TermKind) -> Array:
 def learn_terms(column: pa.Array, kind: TermKind, backend: Backend) -> tuple[pa.Array, np.ndarray]:
     """The commonest terms that rows share, and a vector for each, which is longer if it is rare."""
     column = column[:: len(column) // SAMPLED_ROWS + 1]
-    terms = pc.unique(split_terms(column, kind)[1]).sort()
-    if not len(terms):
+    split = split_terms(column, kind)
+    if not len(terms := pc.unique(split[1]).sort()):
         return terms, np.zeros((0, 0), np.float32)
-    counts = to_host(_occurrences(column, kind, terms, backend).T.degrees)
+    counts = to_host(_as_matrix(*split, terms, len(column), backend).T.degrees)
     kept = np.argsort(-counts, kind="stable")[: min(int((counts > 1).sum()), MOST_TERMS)]
     if not len(terms := terms.take(kept)):
         return terms, np.zeros((0, 0), np.float32)
     rarities = backend.xp.asarray(np.log((len(column) + 1) / counts[kept]), dtype=np.float32)
-    axes = _axes(_occurrences(column, kind, terms, backend), rarities, kind)
+    axes = _axes(_as_matrix(*split, terms, len(column), backend), rarities, kind)
     return terms, to_host(axes * rarities[:, None])
 
 
-def term_rows(
-    column: pa.Array, kind: TermKind, terms: pa.Array, vectors: np.ndarray, backend: Backend
-) -> Array:
-    """The sum of each row's terms at unit length, or zeros if none is known."""
-    width = vectors.shape[1]
-    table = backend.table(1, len(terms), padded_width(width))
+def term_rows(members: Csr, vectors: np.ndarray) -> Array:
+    """The sum of each row's terms at unit length, or zeros if it has none."""
+    backend, width = members.backend, vectors.shape[1]
+    table = backend.table(1, len(vectors), padded_width(width))
     table[0, :, :width] = backend.xp.asarray(vectors)
-    sums = sparse_product(_occurrences(column, kind, terms, backend), table)[0]
-    return unit_rows(sums)[:, :width]
+    return unit_rows(sparse_product(members, table)[0])[:, :width]

@@ -65,8 +65,8 @@ def pushes(engine: Engine) -> None:
 
 def pair_features(engine: Engine) -> None:
     (dense, graph), (left, right, users, items) = _graph(engine), _pairs(engine)
-    shared = (dense[left] * dense[right] > 0).sum(1)
-    _expect_close(neighbours.count_common(graph, users, graph, items), shared, "shared neighbours")
+    shared = (dense[left] * dense[right]).sum(1)
+    _expect_close(neighbours.row_dots(graph, users, graph, items), shared, "shared neighbours")
     due = (right[:, None] > right).sum(1) + (right[:, None] == right).sum(1) / 2
     _expect_close(ranks(items.astype(np.float32), users)[0], due, "ranks")
 

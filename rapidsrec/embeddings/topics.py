@@ -1,4 +1,7 @@
-"""Item content as a few decorrelated topics, if it bears on what users choose at all."""
+"""Content as a few decorrelated topics, if it bears on who chooses what at all.
+
+It is written for items. For users, the edges come transposed.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -53,14 +56,13 @@ def _signal(edges: Csr, rows: Array) -> _Signal:
     return _Signal(gap / max(noise, 1e-9), gap / (variances.sum() + 1e-9))
 
 
-def _scales(graph: Graph, widths: Sequence[int], least_signal: float) -> Array:
+def _scales(edges: Csr, content: Array, widths: Sequence[int], least_signal: float) -> Array:
     """A factor for each column, by the signal of its block: 0 for too little, and at most 1."""
-    content: Array = graph.content
     blocks = (content[:, low:high] for low, high in pairwise([0, *accumulate(widths)]))
-    z_scores, weights = np.transpose([_signal(graph.interactions, unit_rows(b)) for b in blocks])
+    z_scores, weights = np.transpose([_signal(edges, unit_rows(b)) for b in blocks])
     scales = np.maximum(weights, 1e-3) ** 0.5 * (z_scores >= least_signal)
     scales = np.repeat(scales / (scales.max() or 1), widths)
-    return graph.backend.xp.asarray(scales, dtype=np.float32)
+    return edges.backend.xp.asarray(scales, dtype=np.float32)
 
 
 def _scaled_rows(content: Array, scales: Array | None) -> Array:
@@ -75,20 +77,23 @@ def is_used(graph: Graph, settings: ContentSettings) -> bool:
 
 
 def learn_topics(
-    graph: Graph, settings: ContentSettings, context: Context, widths: Sequence[int] = ()
+    edges: Csr,
+    content: Array,
+    settings: ContentSettings,
+    context: Context,
+    widths: Sequence[int] = (),
 ) -> Bundle:
     """The centre and the half-whitened principal axes, strongest first; empty without signal.
 
     If the content is several blocks of these `widths`, each is judged alone, and gets "scales".
     """
-    with context.stage("content topics", graph.item_count, "items"):
-        content: Array = graph.content
-        scales = _scales(graph, widths or content.shape[1:], settings.min_signal)
+    with context.stage("content topics", len(content), "rows"):
+        scales = _scales(edges, content, widths or content.shape[1:], settings.min_signal)
         if not scales.any():
             return {}
         found = {"scales": scales} if len(widths) > 1 else {}
         rows = _scaled_rows(content, found.get("scales"))
-        present = graph.backend.xp.flatnonzero(row_norms(rows) > 0)
+        present = edges.backend.xp.flatnonzero(row_norms(rows) > 0)
         rows = rows[present[:: len(present) // SAMPLED_ITEMS + 1], : content.shape[1]]
         if len(rows) < 2 or not (rows != rows[0]).any():
             return {}
@@ -99,7 +104,7 @@ def learn_topics(
         )
         count = int((variances > 1e-5 * variances[0]).sum())
         scaled = (axes[:count].T / variances[:count] ** 0.25).astype(np.float32)
-        return found | {"centre": centre, "axes": graph.backend.xp.ascontiguousarray(scaled)}
+        return found | {"centre": centre, "axes": edges.backend.xp.ascontiguousarray(scaled)}
 
 
 def as_topics(content: Array, topics: Bundle) -> Array:

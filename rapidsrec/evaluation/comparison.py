@@ -63,14 +63,17 @@ def evaluate_lists(
     lengths: Sequence[int],
     context: Context,
     split: str | None = None,
+    repeats: bool = False,
 ) -> dict[str, Any]:
     """`split` says how `test` was cut, if we know. The baselines are tuned on a split like it."""
-    dataset, held, longest = fitted.dataset, HeldOut(fitted.dataset, test), max(lengths)
+    dataset, held, longest = fitted.dataset, HeldOut(fitted.dataset, test, repeats), max(lengths)
     graph, first, settings = dataset.graph, lengths[0], {}
     lists = {"model": model_lists(fitted, held, longest, context)}
     with context.stage("baselines", len(held.users), "users"):
         users, most = context.backend.xp.asarray(held.nodes), len(dataset.items)
-        tuned = tuned_baselines(graph, split or _likely_split(graph, held), min(first, most))
+        tuned = tuned_baselines(
+            graph, split or _likely_split(graph, held), min(first, most), repeats
+        )
         for name, (top, settings[name]) in tuned.items():
             lists[name] = Lists(*map(to_host, top(users, min(longest, most))))
     figures = {name: _figures(held, each, lengths) for name, each in lists.items()}

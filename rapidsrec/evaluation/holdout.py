@@ -1,7 +1,7 @@
 """Held-out interactions, and how well lists find them."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +16,30 @@ from rapidsrec.ops.arrays import distinct, is_member, places_in_runs
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import ID_RANGE, pair_keys
 from rapidsrec.ops.metrics import metrics_by_list
+from rapidsrec.recipes.tables import ValidationSettings
 from rapidsrec.runtime.context import Context
 from rapidsrec.serving.lists import recommendations
 
 
+def usual_split(
+    sources: Sources, settings: ValidationSettings
+) -> Literal["random", "time", "last"]:
+    """The one that holds out what a model of these sources predicts."""
+    if "times" not in sources.interactions.values:
+        return "random"
+    return "last" if settings.predict == "next" else "time"
+
+
 def cut_test(sources: Sources, split: str, share: float, seed: int) -> tuple[Sources, Edges]:
-    """What is left to fit on, and the interactions that are held out."""
+    """What is left to fit on, and the interactions that are held out.
+
+    A random split leaves no times, or the model would learn what comes later instead.
+    """
     rows = sources.interactions
-    if not (held := hold_out(rows, split, share, seed)).any():
+    if not (held := hold_out(rows, split, share, seed, sources.kind == "undirected")).any():
         raise InputError(rows.source, f"the {split} split holds nothing out")
+    if split == "random":
+        rows = replace(rows, values={k: v for k, v in rows.values.items() if k != "times"})
     return replace(sources, interactions=rows.where(~held)), rows.where(held)
 
 
@@ -40,10 +55,18 @@ class Lists(NamedTuple):
 
 
 class HeldOut:
-    """Pairs that `dataset` has are left out. Users and items that it lacks count as misses."""
+    """Dislikes are left out, as are pairs that `dataset` has, unless lists may hold `repeats`.
 
-    def __init__(self, dataset: Dataset, test: Edges) -> None:
-        is_known = dataset.graph.interactions.holds(*dataset.nodes(test.starts, test.ends))
+    Users and items that it lacks count as misses.
+    """
+
+    def __init__(self, dataset: Dataset, test: Edges, repeats: bool = False) -> None:
+        test, graph, self.repeats = dataset.feedback.likes(test), dataset.graph, repeats
+        test = test.both_ways() if dataset.kind == "undirected" else test
+        ends = dataset.nodes(test.starts, test.ends)
+        is_known = graph.barred.holds(*ends)
+        if repeats:
+            is_known &= ~graph.interactions.holds(*ends)
         self.known_rows = int(is_known.sum())
         if not len(test := test.where(~to_host(is_known))):
             raise InputError(test.source, "no held-out interaction is new to the model")
@@ -68,6 +91,6 @@ class HeldOut:
 
 
 def model_lists(fitted: FittedModel, held: HeldOut, k: int, context: Context) -> Lists:
-    batches = list(recommendations(fitted, held.users.ids, k, None, context))
+    batches = list(recommendations(fitted, held.users.ids, k, None, context, held.repeats))
     users, items = (pa.concat_arrays([b[side] for b in batches]) for side in ("user", "item"))
     return Lists(held.users.nodes(users), fitted.dataset.items.vocabulary.nodes(items))

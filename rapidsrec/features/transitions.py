@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.data.sequences import Sequences
 from rapidsrec.features.common.family import Columns
 from rapidsrec.features.common.paths import PathSettings, Products, products
-from rapidsrec.features.common.steps import NEXT, RECENT, SOON, damped, either_way
+from rapidsrec.features.common.steps import NEXT, SOON, damped, either_way, latest_views
 from rapidsrec.ops.arrays import Advance, ratio
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.paths import Chain
@@ -22,6 +21,7 @@ LONG = 6  # the half-life of a longer view of the user
 class Prepared(NamedTuple):
     paths: list[tuple[list[str], Products]]  # with the name of each chain
     totals: dict[str, Array]  # for some chains, each user's sum over all items
+    leads: list[Chain]
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:
@@ -34,14 +34,9 @@ def width(config: Config, graph: Graph, content: int) -> int:
 
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     if not graph.has_times:
-        return Prepared([], {})
-    sequences = Sequences(graph)
-    views = {
-        "last": sequences.histories(1.0 * (sequences.later == 0)),
-        "previous": sequences.histories(1.0 * (sequences.later == 1)),
-        "recent": sequences.recent(RECENT),
-        "long": sequences.recent(LONG),
-    }
+        return Prepared([], {}, [])
+    sequences = graph.sequences
+    views = latest_views(sequences) | {"long": sequences.recent(LONG)}
     near, far = (damped(sequences.transitions(each), sequences) for each in (NEXT, SOON))
     steps = {"next": near, "soon": far, "just_before": near.T, "before": far.T}
     one: dict[str, Chain] = {f"{v}_{s}": (views[v], steps[s]) for v in views for s in steps}
@@ -56,7 +51,11 @@ def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
             for matrix in chain[::-1]:
                 totals[name] = matrix.row_sums(totals[name])
     paths = [(list(each), products(list(each.values()), graph, config)) for each in (one, two)]
-    return Prepared(paths, totals)
+    return Prepared(paths, totals, [(views["recent"], around), two["recent_two_steps"]])
+
+
+def chains(prepared: Prepared) -> list[Chain]:
+    return prepared.leads
 
 
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

@@ -32,11 +32,15 @@ class Top(Protocol):
 class Column:
     names: tuple[str, ...]  # what errors call it, then other names that a header may give it
     chosen: str | int | None = None  # the name, or the position from 1, that the user gave
-    has_option: bool = False
-    is_optional: bool = False  # whether a row may end before it. Only the last one wanted can be
+    option: str | None = None  # "user" if --user-column chooses it
+    is_optional: bool = False  # nobody named it, and a row may end before it. Such come last
 
-    def at(self, chosen: str | int | None) -> "Column":
-        return replace(self, chosen=chosen, has_option=True)
+    @property
+    def role(self) -> str:
+        return self.names[0]
+
+    def at(self, chosen: str | int | None, option: str | None = None) -> "Column":
+        return replace(self, chosen=chosen, option=option or self.role)
 
 
 _USERS = "user author customer reader member uid account client visitor reviewer buyer"
@@ -44,7 +48,7 @@ _ITEMS = "item paper product movie book article track iid sku asin isbn song sto
 USER, ITEM = Column(tuple(_USERS.split())), Column(tuple(_ITEMS.split()))
 SOURCE = Column(("source", "citing", "src", "from"))
 TARGET = Column(("target", "cited", "dst", "to"))
-WEIGHT, TIME = Column(("weight",)), Column(("time",))
+WEIGHT = Column(("weight",))
 
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _NUMBERED = re.compile(r"(column|col|field|_?c|v|x|f)?[ _.]?\d*|Unnamed: \d+", re.IGNORECASE)
@@ -83,7 +87,7 @@ def _position(table: Top, column: Column) -> int:
         return int(chosen) - 1
     hint = f"give a position from 1 to {table.width}"
     hint = suggestion(chosen, header) if header and chosen not in header else hint
-    raise InputError(table.source, f"no single {column.names[0]} column is {chosen!r}; {hint}")
+    raise InputError(table.source, f"no single {column.role} column is {chosen!r}; {hint}")
 
 
 def row_labels(table: Top) -> set[int]:
@@ -101,11 +105,20 @@ def named_columns(table: Top, wanted: Sequence[Column]) -> dict[int, int]:
         free = [
             (at, stem(name)) for at, name in enumerate(table.header) if at not in found.values()
         ]
-        named = [at for at, name in free if name == column.names[0]]
+        named = [at for at, name in free if name == column.role]
         named = named or [at for at, name in free if name in column.names]
         if number not in found and len(named) == 1:
             found[number] = named[0]
     return found
+
+
+def free_names(table: Top, wanted: Sequence[Column]) -> dict[int, str]:
+    """By position, the header's names besides those of `wanted`, with no spaces or marks."""
+    if table.width <= len(wanted):
+        return {}
+    taken = named_columns(table, wanted).values()
+    names = enumerate(re.sub(r"[ _.-]", "", untyped(name)) for name in table.header)
+    return {at: name for at, name in names if at not in taken}
 
 
 def _look(values: list[str]) -> str | None:
@@ -160,7 +173,8 @@ def find_columns(
             raise _cannot_tell(table, [wanted[number]], "it holds lists, and a row is one pair")
     missing = [number for number in range(len(wanted)) if number not in found]
     taken = {*found.values(), *row_labels(table)}
-    free = [at for at in range(max(table.width, len(header), len(wanted))) if at not in taken]
+    due = sum(not column.is_optional for column in wanted)
+    free = [at for at in range(max(table.width, len(header), due)) if at not in taken]
     if (ids := [wanted[n] for n in missing if wanted[n].names != WEIGHT.names]) and not is_exact:
         stems = {at: stem(header.get(at, "")) for at in free}
         likely = [at for at in free if not _NOT_IDS.fullmatch(stems[at])]
@@ -180,11 +194,11 @@ def find_columns(
 
 
 def _cannot_tell(table: Top, columns: list[Column], cause: str) -> InputError:
-    names = [column.names[0] for column in columns]
+    names = [column.role for column in columns]
     mend = f"Call {' and '.join(map(repr, names))} so in a header"
-    if columns[0].has_option:
-        options = " and ".join(f"--{name}-column" for name in names)
-        mend = f"Pass {options} ({names[0]}_column= in Python), with a name or a position from 1"
+    if option := columns[0].option:
+        options = " and ".join(f"--{column.option}-column" for column in columns)
+        mend = f"Pass {options} ({option}_column= in Python), with a name or a position from 1"
     top = [row[:8] for row in (table.header, *table.sample[:3]) if row]
     shown = "".join(f"\n  {', '.join(map(shorten, row))}" for row in top)
     problem = f"cannot tell which column holds the {' and the '.join(names)}: {cause}"

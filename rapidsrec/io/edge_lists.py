@@ -11,7 +11,7 @@ from rapidsrec.data.ids import TEXT, Vocabulary, distinct_ids, joined
 from rapidsrec.errors import InputError
 from rapidsrec.io.columns import SOURCE, TARGET, WEIGHT, Column
 from rapidsrec.io.layout import Dialect
-from rapidsrec.io.sources import read_rows_of_ids
+from rapidsrec.io.logs import read_rows_of_ids
 from rapidsrec.ops.csr import Csr
 from rapidsrec.runtime.context import Context
 

@@ -16,6 +16,7 @@ from rapidsrec.io.fields import MISSING, Fields, flags, is_text, matches
 
 _TRUE, _FALSE = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
 _NUMBER = r"^[+-]?[.,]?\d[\d.,' \xa0\x{202f}]*([eE][+-]?\d+)?$"
+_UNIT = r"^(?:(?:[A-Z]{1,2})?\p{Sc}) ?(.*\d)$|^(.*\d)[ \xa0]?[\p{Sc}%]$"  # as in $5, 5 € or 5%
 _BEFORE_THE_YEAR = r"\d\d?[./-]\d\d?[./-]|\d\d?[ -]\pL{3,9}[ -]|\pL{3,9} \d\d?, "
 _DATE = rf"^(\d{{4}}[./-]\d\d?[./-]\d\d?|({_BEFORE_THE_YEAR})\d{{4}}\b)"
 _CODE = re.compile(r"(.*[ _])?(id|code|zip)")
@@ -37,6 +38,10 @@ def _truths(column: pa.Array) -> np.ndarray:
     """1 for a word for true, 0 for one for false, and otherwise NaN."""
     found = pc.index_in(pc.utf8_lower(column), pa.array(_FALSE + _TRUE, column.type))
     return found.to_numpy(zero_copy_only=False) // len(_FALSE)
+
+
+def _without_units(column: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(column, _UNIT, r"\1\2") if is_text(column) else column
 
 
 def _kind_of_words(sample: pa.Array) -> str:
@@ -75,7 +80,7 @@ def kind_of(column: pa.Array, name: str) -> str:
         return "flag"
     if _CODE.fullmatch(untyped(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))):
         return "category"
-    is_number = matches(sample, _NUMBER) | matches(sample, _DATE)
+    is_number = matches(_without_units(sample), _NUMBER) | matches(sample, _DATE)
     return "number" if is_number.mean() >= MOSTLY else _kind_of_words(sample)
 
 
@@ -92,6 +97,8 @@ def _given_numbers(fields: Fields, name: str, date_order: str | None) -> np.ndar
     if is_text(column) and not np.isnan(_truths(column[:1])[0]):
         fields.refuse(np.isnan(truths := _truths(column)), 0, name, "is neither true nor false")
         return truths[:, None]
+    if is_text(column) and matches(column[:SAMPLE_ROWS], _UNIT).any():
+        fields = replace(fields, columns=[_without_units(column)])
     return fields.numbers(0, name)[:, None]
 
 

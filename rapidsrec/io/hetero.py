@@ -9,8 +9,8 @@ from rapidsrec.data.entities import EntityName
 from rapidsrec.data.sources import Edges, Links, Sources, default_relation
 from rapidsrec.errors import InputError, check_known
 from rapidsrec.io.columns import ITEM, USER
+from rapidsrec.io.features import from_matrix
 from rapidsrec.io.fields import Fields
-from rapidsrec.io.item_features import from_matrix
 from rapidsrec.io.layout import Layout
 from rapidsrec.runtime.messages import warn
 

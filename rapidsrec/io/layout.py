@@ -3,13 +3,14 @@
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from rapidsrec.errors import SettingError, check_known
-from rapidsrec.io.columns import ITEM, TIME, USER, WEIGHT, Column
+from rapidsrec.io.columns import ITEM, SOURCE, TARGET, USER, Column
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-FEATURE_KINDS = ("number", "flag", "vector", "category", "list", "text", "ignore")
+FeatureKind: TypeAlias = Literal["number", "flag", "vector", "category", "list", "text", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Dialect:
 
     def refuse(self, names: tuple[str, ...], cause: str) -> None:
         """If any of these was given, though it could have no effect."""
+        defaults = {field.name: field.default for field in fields(self)}
         for name in names:
-            if getattr(self, name) not in (None, "table"):
+            if getattr(self, name) != defaults[name]:
                 raise SettingError(f"--{name.replace('_', '-')} does not apply: {cause}")
 
 
@@ -49,8 +51,12 @@ class Layout(Dialect):
     item_column: str | int | None = None
     weight_column: str | int | None = None
     time_column: str | int | None = None  # False for none, even if one is plain to see
+    rating_column: str | int | None = None  # likewise
+    event_column: str | int | None = None  # likewise
     date_order: str | None = None
-    feature_kind: Mapping[str, str] | None = None  # by the name of an item feature
+    directed: bool = False
+    feature_kind: Mapping[str, str] | None = None  # by the name of a feature
+    text_model: str | Path | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,14 +64,19 @@ class Layout(Dialect):
         check_known("date order", filter(None, [self.date_order]), DATE_ORDERS)
         if not isinstance(self.feature_kind, Mapping | None):
             raise SettingError('feature_kind must be a dict, such as {"size": "category"}')
-        check_known("feature kind", map(str, (self.feature_kind or {}).values()), FEATURE_KINDS)
+        kinds = map(str, (self.feature_kind or {}).values())
+        check_known("feature kind", kinds, get_args(FeatureKind))
         if self.format == "adjacency":
             self.refuse(COLUMN_OPTIONS, "the adjacency format has no columns to choose")
 
-    def columns(self) -> list[Column]:
-        optional = (WEIGHT.at(self.weight_column), TIME.at(self.time_column))
-        chosen = [each for each in optional if each.chosen is not None and each.chosen is not False]
-        return [USER.at(self.user_column), ITEM.at(self.item_column), *chosen]
+    def columns(self, is_one_type: bool = False) -> list[Column]:
+        """The two ids, and then the other columns that the user named."""
+        first, second = (SOURCE, TARGET) if is_one_type else (USER, ITEM)
+        ids = [first.at(self.user_column, "user"), second.at(self.item_column, "item")]
+        named = {role: getattr(self, f"{role}_column") for role in _VALUES}
+        chosen = {role: at for role, at in named.items() if at is not None and at is not False}
+        return ids + [Column((role,)).at(at) for role, at in chosen.items()]
 
 
-COLUMN_OPTIONS = ("user_column", "item_column", "weight_column", "time_column")
+_VALUES = ("weight", "time", "rating", "event")
+COLUMN_OPTIONS = tuple(f"{role}_column" for role in ("user", "item", *_VALUES))

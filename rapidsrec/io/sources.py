@@ -1,129 +1,68 @@
 """Read a user's own interactions and links, from files or from memory."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from typing import Any, Self
 
 from rapidsrec.data.dataset import Dataset, build_dataset
 from rapidsrec.data.entities import EntityName
-from rapidsrec.data.ids import distinct_ids, joined
-from rapidsrec.data.sources import Edges, Links, Sources, default_relation
-from rapidsrec.errors import InputError, shorten
-from rapidsrec.io.columns import SOURCE, TARGET, TIME, Column
+from rapidsrec.data.sources import Edges, GraphKind, Links, Sources, default_relation
+from rapidsrec.errors import InputError, SettingError, shorten
+from rapidsrec.io.columns import SOURCE, TARGET
 from rapidsrec.io.course import TRAIN, find_files, is_course, read_course
-from rapidsrec.io.dates import read_times
-from rapidsrec.io.fields import Fields, flags
-from rapidsrec.io.header import rows_above_lists
+from rapidsrec.io.features import read_features
 from rapidsrec.io.hetero import read_hetero
-from rapidsrec.io.item_features import read_item_features
-from rapidsrec.io.layout import COLUMN_OPTIONS, Dialect, Layout
-from rapidsrec.io.tables import check_dialect, open_table, open_text, read_columns
-from rapidsrec.io.time_column import plain_time_column, times_if_certain
+from rapidsrec.io.layout import COLUMN_OPTIONS, Layout
+from rapidsrec.io.logs import Reading, from_sparse, from_table, read_interactions
+from rapidsrec.io.tables import check_dialect
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 
-_ADJACENCY_HINT = ". Rows of `user item item ...` need --format adjacency"
 
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The tables of one command, as the user gave them."""
 
-def _from_sparse(matrix: Any, label: str) -> Edges:
-    """SciPy or CuPy. Values that differ are weights, and zeros are no edge."""
-    entries = matrix.tocoo()
-    entries = entries.get() if type(entries).__module__.startswith("cupy") else entries
-    values = Fields(label, entries.row, [pa.array(entries.data)], "row").amounts(0, "value")
-    weights = {"weights": values} if len(np.unique(values[values > 0])) > 1 else {}
-    edges = Edges.of_numbers(label, (entries.row, entries.col), entries.shape, weights)
-    return edges.where(values > 0)
+    interactions: Any = None
+    edges: Any = None
+    item_links: Any = None
+    user_links: Any = None
+    item_features: Any = None
+    user_features: Any = None
+    node_features: Any = None
 
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], prefix: str = "") -> Self:
+        return cls(**{field.name: keywords[prefix + field.name] for field in fields(cls)})
 
-def _from_adjacency(path: Path, dialect: Dialect, context: Context) -> Edges:
-    leading = partial(rows_above_lists, header=dialect.header)
-    table = open_text(path, context.engine.tables, leading, dialect)
-    if not table.width:
-        raise InputError(path, "the file is empty")
-    context.log(f"{path}: {table.assumptions()}")
-    users, starts, ends = [], [], []
-    for rows in table.rows():
-        row_of, cells = pc.list_parent_indices(rows.fields).to_numpy(), rows.fields.flatten()
-        is_item = np.diff(row_of, prepend=-1) == 0
-        kept = ~is_item | flags(pc.not_equal(cells, ""))
-        ids = Fields(path, rows.lines[row_of], [cells]).where(kept).host_ids(0, "id")
-        row_of, is_item = row_of[kept], is_item[kept]
-        users.append(ids.filter(~is_item))
-        starts.append(users[-1].take(row_of[is_item]))
-        ends.append(ids.filter(is_item))
-    return Edges(path, joined(starts), joined(ends), all_starts=joined(users))
+    def given(self) -> list[Any]:
+        return [each for each in vars(self).values() if each is not None]
 
+    @property
+    def log(self) -> Any:
+        return self.interactions if self.edges is None else self.edges
 
-def read_rows_of_ids(
-    source: Any,
-    label: str,
-    wanted: list[Column],
-    dialect: Dialect,
-    context: Context,
-    is_whole_log: bool = False,
-    finds_time: bool = False,
-) -> Fields:
-    """All rows, less those that lack either of the first two columns, which are ids.
+    def features(self) -> dict[EntityName, Any]:
+        of_items = self.item_features if self.node_features is None else self.node_features
+        found: dict[EntityName, Any] = {"item": of_items, "user": self.user_features}
+        return {entity: table for entity, table in found.items() if table is not None}
 
-    Columns are guessed more warily in a whole log than in a few rows to test on. With `finds_time`,
-    a column that is plainly a time follows the wanted ones.
-    """
-    table = open_table(source, label, context.engine.tables, dialect, wanted)
-    if finds_time and (name := plain_time_column(table, wanted)):
-        wanted = [*wanted, replace(TIME.at(name), is_optional=True)]
-    hint = _ADJACENCY_HINT if wanted[0].names[0] == "user" else ""
-    is_strict = is_whole_log and not isinstance(source, list | np.ndarray)
-    batches = read_columns(
-        table, wanted, context.log, decimal=dialect.decimal, is_strict=is_strict, hint=hint
-    )
-    fields = Fields.joined(list(batches))
-    for at, column in enumerate(wanted[:2]):
-        fields = fields.without(fields.lacks_id(at), f"no {column.names[0]} id")
-    return fields
-
-
-def _from_table(
-    source: Any, label: str, wanted: list[Column], layout: Layout, context: Context, **how: bool
-) -> Edges:
-    fields = read_rows_of_ids(source, label, wanted, layout, context, **how)
-    names, values = [column.names[0] for column in wanted], {}
-    if "weight" in names:
-        weights = fields.numbers(names.index("weight"), "weight")
-        fields = fields.without(weights < 0, "a negative weight, such as a return")
-        values["weights"] = weights[weights >= 0]
-    if "time" in names:
-        values["times"] = read_times(fields, names.index("time"), "time", layout.date_order)
-    elif len(fields.columns) > len(wanted):
-        times = times_if_certain(fields, len(wanted), layout.date_order)
-        values |= {} if times is None else {"times": times}
-    starts, ends = (fields.ids(at, f"{names[at]} id") for at in (0, 1))
-    edges = Edges(fields.source, starts, ends, values)
-    if "weights" not in values or values["weights"].all():
-        return edges
-    warn(
-        f"{fields.source}: {(values['weights'] == 0).sum():,} rows weigh 0, and are no interaction"
-    )
-    declared = replace(edges, all_starts=distinct_ids(starts), all_ends=distinct_ids(ends))
-    return declared.where(values["weights"] > 0)
-
-
-def read_interactions(
-    source: Any, label: str, layout: Layout, context: Context, **how: bool
-) -> Edges:
-    """`how` is as for `read_rows_of_ids`."""
-    if not isinstance(source, str | Path):
-        layout.refuse(("format",), "the interactions are not in a file")
-    if hasattr(source, "tocoo"):
-        layout.refuse(COLUMN_OPTIONS, "a matrix has a row per user and a column per item")
-        return _from_sparse(source, label)
-    if layout.format == "adjacency":
-        return _from_adjacency(Path(source), layout, context)
-    return _from_table(source, label, layout.columns(), layout, context, **how)
+    def kind(self, layout: Layout, like: Dataset | None) -> GraphKind:
+        """It refuses inputs that are for the other kind of graph."""
+        is_one_type = self.edges is not None if like is None else like.kind != "bipartite"
+        if is_one_type:
+            others = ["interactions", "user_links", "item_features", "user_features"]
+            cause = "with one type of node. Use --edges, --node-features and --item-links"
+        else:
+            others, cause = ["edges", "node_features"], "to users and items. It is for --edges"
+        for name in others:
+            if getattr(self, name) is not None:
+                raise SettingError(f"--{name.replace('_', '-')} does not apply {cause}")
+        if not is_one_type:
+            layout.refuse(("directed",), "it is for --edges")
+            return "bipartite"
+        return like.kind if like else "directed" if layout.directed else "undirected"
 
 
 def _read_links(
@@ -137,27 +76,30 @@ def _read_links(
 
     def read(name: str, source: Any) -> Edges:
         if hasattr(source, "tocoo"):
-            return _from_sparse(source, name)
-        return _from_table(source, name, [SOURCE, TARGET], layout, context)
+            return from_sparse(source, name)
+        return from_table(source, name, [SOURCE, TARGET], layout, context)
 
     if not (isinstance(given, dict) and given and all(map(is_table, given.values()))):
         given = {default_relation(entity): given}
     return {str(name): Links(entity, read(str(name), source)) for name, source in given.items()}
 
 
-def _read_main(interactions: Any, layout: Layout, context: Context, finds_time: bool) -> Sources:
-    if interactions is None:
+def _read_main(log: Any, layout: Layout, context: Context, how: Reading) -> Sources:
+    if log is None:
         layout.refuse(("format", *COLUMN_OPTIONS), "there are no interactions")
         return Sources(Edges("interactions"))
-    if hasattr(interactions, "edge_types"):
+    is_folder = isinstance(log, str | Path) and is_course(Path(log))
+    if how.is_one_type and (is_folder or hasattr(log, "edge_types")):
+        raise SettingError("--edges takes a table or a sparse matrix")
+    if hasattr(log, "edge_types"):
         layout.refuse(("format",), "the interactions are not in a file")
-        return read_hetero(interactions, layout)
-    if isinstance(interactions, str | Path) and is_course(Path(interactions)):
+        return read_hetero(log, layout)
+    if is_folder:
         cause = f"a course folder's files have a fixed form. Give its {TRAIN} as --interactions"
         layout.refuse(("format", "header", *COLUMN_OPTIONS), cause)
-        return read_course(find_files(Path(interactions), (TRAIN,)), context, layout)
-    how = {"is_whole_log": True, "finds_time": finds_time and layout.time_column is None}
-    return Sources(read_interactions(interactions, "interactions", layout, context, **how))
+        return read_course(find_files(Path(log), (TRAIN,)), context, layout)
+    label = "edges" if how.is_one_type else "interactions"
+    return Sources(read_interactions(log, label, layout, context, how))
 
 
 def has_columns(interactions: Any) -> bool:
@@ -166,46 +108,54 @@ def has_columns(interactions: Any) -> bool:
     return not (is_folder or hasattr(interactions, "tocoo"))
 
 
+def sought_columns(like: Dataset | None) -> tuple[str, ...]:
+    """The columns to look for: all, or those that a model was fitted on."""
+    if like is None:
+        return "time", "rating", "event"
+    used = {"time": like.events.times, "rating": like.events.ratings, "event": like.events.types}
+    return tuple(role for role, column in used.items() if column is not None)
+
+
 def read_sources(
-    interactions: Any,
-    context: Context,
-    layout: Layout = Layout(),
-    *,
-    item_links: Any = None,
-    user_links: Any = None,
-    item_features: Any = None,
-    like: Dataset | None = None,
+    inputs: Inputs, context: Context, layout: Layout = Layout(), like: Dataset | None = None
 ) -> Sources:
     """Side information that is given replaces any that a folder or a HeteroData holds.
 
     `like` is a model's data set that the sources are to extend. They are then read as it was.
     """
-    if item_features is None:
-        layout.refuse(("feature_kind",), "there is no --item-features")
+    kind, features = inputs.kind(layout, like), inputs.features()
+    if not features:
+        layout.refuse(("feature_kind", "text_model"), "there is no table of features")
+    how = Reading(sought_columns(like), True, like is None, kind != "bipartite")
     with context.stage("read", 0, "rows", ends_early=True) as advance:
-        sources = _read_main(interactions, layout, context, like is None or like.graph.has_times)
-        if "times" not in sources.interactions.values and item_features is None:
+        sources = _read_main(inputs.log, layout, context, how)
+        if kind == "directed" and like is None and sources.interactions.is_symmetric():
+            warn(f"{sources.interactions.source}: every edge goes both ways, so none is directed")
+            kind = "undirected"
+        if "times" not in sources.interactions.values and not features:
             layout.refuse(("date_order",), "there is no column of times. Pass --time-column")
-        links, attributes = dict(sources.links), dict(sources.attributes)
-        given: dict[EntityName, Any] = {"user": user_links, "item": item_links}
+        links = dict(sources.links)
+        given: dict[EntityName, Any] = {"user": inputs.user_links, "item": inputs.item_links}
         for entity in (entity for entity in given if given[entity] is not None):
             links.pop(default_relation(entity), None)
             named = _read_links(given[entity], entity, layout, context)
             for name in named.keys() & links:
                 raise InputError(f"{entity}_links", f"two relations are called {shorten(name)}")
             links |= named
-        if item_features is not None:
-            encoding = like.items.encoding if like and like.items.attributes else None
-            attributes["item"] = read_item_features(item_features, layout, context, encoding)
+        entities = like.entities.items() if like else ()
+        encodings = {name: entity.encoding for name, entity in entities if entity.attributes}
+        attributes = read_features(features, layout, context, encodings, how.is_one_type)
         advance(len(sources.interactions))
-        return Sources(sources.interactions, links, attributes)
+        return Sources(sources.interactions, links, {**sources.attributes, **attributes}, kind)
 
 
 def read_dataset(
-    interactions: Any, context: Context, layout: Layout, **side_information: Any
+    inputs: Inputs, context: Context, layout: Layout = Layout()
 ) -> tuple[Dataset, list[Path]]:
     """The data set, and the files that it came from."""
-    check_dialect(layout, interactions, *side_information.values())
-    sources = read_sources(interactions, context, layout, **side_information)
+    if inputs.log is None:
+        raise SettingError("give interactions, or the edges of a graph with one type of node")
+    check_dialect(layout, *inputs.given())
+    sources = read_sources(inputs, context, layout)
     with context.stage("graph", len(sources.interactions), "rows"):
         return build_dataset(sources, context.backend), sources.files()

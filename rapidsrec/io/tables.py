@@ -106,7 +106,7 @@ def read_columns(
     hint: str = "",
 ) -> Iterator[Fields]:
     """The wanted columns. Without `extra`, others are refused unless a header names ours."""
-    names, empty = [column.names[0] for column in wanted], True
+    names, empty = [column.role for column in wanted], True
     if table.width:
         positions = find_columns(table, wanted, is_exact=not extra, is_strict=is_strict)
         is_named = len(named_columns(table, wanted)) == len(wanted)
@@ -121,7 +121,8 @@ def read_columns(
             unused = "; the other columns are not used" * (table.width > len(wanted))
             log(f"{table.source}: {table.assumptions()}; {taken}{unused}")
         meaning = table.header if is_named and table.header else names
-        for fields in table.batches(positions, meaning, not extra, hint, wanted[-1].is_optional):
+        optional = sum(column.is_optional for column in wanted)
+        for fields in table.batches(positions, meaning, not extra, hint, optional):
             empty = False
             yield replace(fields, decimal=decimal)
     if empty:

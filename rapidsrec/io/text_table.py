@@ -129,10 +129,13 @@ class TextTable:
         meaning: Sequence[str],
         exact: bool = False,
         hint: str = "",
-        last_is_optional: bool = False,
+        optional: int = 0,
     ) -> Iterator[Fields]:
-        """A row may have no more fields than `meaning` if `exact`, or else than the first rows."""
-        fewest, most = max(positions[:-1] if last_is_optional else positions) + 1, len(meaning)
+        """A row may have no more fields than `meaning` if `exact`, or else than the first rows.
+
+        It may end before the last `optional` of the `positions`.
+        """
+        fewest, most = max(positions[: len(positions) - optional]) + 1, len(meaning)
         if not exact and self.separator == " ":
             fewest = most = max(self.width, fewest)
         elif not exact:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rapidsrec.errors import InputError, shorten
-from rapidsrec.io.columns import Column, Top, named_columns, untyped
+from rapidsrec.io.columns import Column, Top, free_names
 from rapidsrec.io.dates import read_times
 from rapidsrec.io.fields import Fields
 from rapidsrec.io.header import NUMBER
@@ -29,12 +29,9 @@ def _holds_times(table: Top, at: int, name: str) -> bool:
 
 def plain_time_column(table: Top, wanted: Sequence[Column]) -> str | None:
     """The name of the one column, besides `wanted`, whose name and values say that it is a time."""
-    if table.width <= len(wanted):
-        return None
-    names = {at: re.sub(r"[ _.-]", "", untyped(name)) for at, name in enumerate(table.header)}
-    free = names.keys() - named_columns(table, wanted).values()
+    names = free_names(table, wanted)
     found = [
-        at for at in free if _NAMES.fullmatch(names[at]) and _holds_times(table, at, names[at])
+        at for at, name in names.items() if _NAMES.fullmatch(name) and _holds_times(table, at, name)
     ]
     found = [at for at in found if names[at] in _STAMPS] or found
     if len(found) > 1:

@@ -60,7 +60,7 @@ class TypedTable:
         meaning: Sequence[str],
         exact: bool = False,
         hint: str = "",
-        last_is_optional: bool = False,
+        optional: int = 0,
     ) -> Iterator[Fields]:
         if (due := max(positions) + 1) > self.width:
             raise InputError(self.source, f"expected {due} columns, found {self.width}")

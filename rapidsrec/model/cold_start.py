@@ -15,20 +15,20 @@ from rapidsrec.training.content import CONTENT_ATTRIBUTE
 
 
 def _as_content(
-    fitted: FittedModel, given: AttributeTable, context: Context
-) -> dict[EntityName, AttributeTable]:
-    """New items' attributes, reduced as the old ones were."""
-    content, topics = fitted.dataset.graph.content, fitted.topics
+    fitted: FittedModel, name: EntityName, given: AttributeTable, context: Context
+) -> AttributeTable | None:
+    """New attributes, reduced as the old ones were."""
+    content, topics = as_matrix(fitted.dataset.entities[name].attributes), fitted.topics.get(name)
     if content is None:
         if topics is None:
-            raise InputError(given.source, "the model was fitted without item features")
-        warn(f"{given.source} is not used: the model left its own item features out")
-        return {}
+            raise InputError(given.source, f"the model was fitted without {name} features")
+        warn(f"{given.source} is not used: the model left its own {name} features out")
+        return None
     rows = context.backend.xp.asarray(as_matrix(given.attributes))
     if rows.shape[1] != (width := len(topics["centre"]) if topics else content.shape[1]):
         raise InputError(given.source, f"expected {width} features, found {rows.shape[1]}")
     attribute = Attribute("vector", as_topics(rows, topics) if topics else rows)
-    return {"item": replace(given, attributes={CONTENT_ATTRIBUTE: attribute})}
+    return replace(given, attributes={CONTENT_ATTRIBUTE: attribute})
 
 
 def _check_relations(graph: Graph, sources: Sources) -> None:
@@ -42,12 +42,13 @@ def _check_relations(graph: Graph, sources: Sources) -> None:
 
 def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> FittedModel:
     _check_relations(fitted.dataset.graph, sources)
-    if "times" in sources.interactions.values and not fitted.dataset.graph.has_times:
-        raise InputError(sources.interactions.source, "the model was fitted without times")
-    with context.stage("cold start", len(sources.interactions), "rows"):
-        if (given := sources.attributes.get("item")) is not None:
-            sources = replace(sources, attributes=_as_content(fitted, given, context))
-        dataset = fitted.dataset.extended(sources)
+    rows = sources.interactions
+    for name in sorted(rows.values.keys() - {"weights", *fitted.dataset.events.columns()}):
+        raise InputError(rows.source, f"the model was fitted without {name}")
+    with context.stage("cold start", len(rows), "rows"):
+        given = {k: _as_content(fitted, k, v, context) for k, v in sources.attributes.items()}
+        attributes = {name: table for name, table in given.items() if table is not None}
+        dataset = fitted.dataset.extended(replace(sources, attributes=attributes))
         fold_in = FoldIn(fitted.dataset.graph, dataset.graph, context.engine.estimators)
         trained = {
             name: [m | {"vectors": fold_in(m["vectors"])} if "vectors" in m else m for m in models]

@@ -108,8 +108,27 @@ def _from_2(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
     return manifest | {"version": 3, "feature_names": names, "encoders": encoders}, arrays
 
 
+def _from_3(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    """Format 3 had users and items, features for items alone, and no ratings or event types."""
+    moved = {r"users\.json$": "user/ids.json", r"items\.json$": "item/ids.json"}
+    moved |= {"content$": "item/content", "topics/": "item/topics/", "encoders/": "item/encoders/"}
+    features = {
+        "user": {"feature_names": None, "encoders": [], "uses_topics": False},
+        "item": {key: manifest[key] for key in ("feature_names", "encoders", "uses_topics")},
+    }
+    entities = {
+        name: about
+        | {"id_type": manifest["id_types"][f"{name}s"]}
+        | {"has_mixed_ids": f"{name}s" in manifest.get("mixed_ids", ())}
+        for name, about in features.items()
+    }
+    added = {"kind": "bipartite", "feedback": {"lowest_like": None, "types": []}}
+    arrays = {_replaced(name, moved): value for name, value in arrays.items()}
+    return manifest | added | {"version": 4, "entities": entities}, arrays
+
+
 def migrated(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
-    steps = {1: _from_1, 2: _from_2}
+    steps = {1: _from_1, 2: _from_2, 3: _from_3}
     while manifest["version"] in steps:
         manifest, arrays = steps[manifest["version"]](manifest, arrays)
     return manifest, arrays

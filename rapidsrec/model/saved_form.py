@@ -1,6 +1,7 @@
 """A model as plain values and arrays, for a folder or a pickle. docs/format.md describes them."""
 
 import json
+from collections.abc import Sized
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import pyarrow as pa
 from rapidsrec._version import __version__
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.encoders import Encoder, Encoding
-from rapidsrec.data.entities import Entity
+from rapidsrec.data.entities import Entity, EntityName, as_matrix
 from rapidsrec.data.events import Events
+from rapidsrec.data.feedback import Feedback
 from rapidsrec.data.graph import Graph, Relation
 from rapidsrec.data.ids import TEXT, Vocabulary
 from rapidsrec.engines import Engine
@@ -21,6 +23,7 @@ from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.migrations import Manifest, migrated
 from rapidsrec.model.probes import make_probes, what_changed
 from rapidsrec.ops.backend import Array, to_host
+from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
@@ -28,56 +31,68 @@ from rapidsrec.runtime.bundle import Bundle, DamagedError, as_json, nested, unde
 from rapidsrec.training.content import with_content
 
 FORMAT = "rapidsrec model"
-VERSION = 3
+VERSION = 4
+_ENCODER_KEYS = ("kind", "columns", "width", "text_model")
 
 
-def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle]:
-    dataset, graph = fitted.dataset, fitted.dataset.graph
-    entities = {"users": dataset.users, "items": dataset.items}
-    parts = {
-        f"relations/{number}": {"rows": relation.edges.rows, "columns": relation.edges.indices}
-        for number, relation in enumerate(dataset.relations.values())
-    }
-    for name, models in fitted.trained.items():
-        parts |= {f"first_stage/{name}/{number}": model for number, model in enumerate(models)}
-    for number, each in enumerate((encoding := dataset.items.encoding).encoders):
+def _saved_entity(entity: Entity, topics: Bundle | None) -> tuple[Manifest, Bundle]:
+    encoders, content = entity.encoding.encoders, as_matrix(entity.attributes)
+    parts = {f"terms/{n}": _ends(members) for n, members in entity.terms.items()}
+    for number, each in enumerate(encoders):
         if each.kind != "vector":
             terms = as_json(each.terms.to_pylist())
             parts[f"encoders/{number}"] = {"table": each.table, "terms.json": terms}
+    arrays = nested(**parts, topics=topics or {}) | {"ids.json": as_json(entity.ids.to_pylist())}
+    about = {
+        "id_type": str(entity.ids.type),
+        "has_mixed_ids": entity.vocabulary.is_mixed,
+        "feature_names": entity.encoding.names,
+        "encoders": [{key: getattr(each, key) for key in _ENCODER_KEYS} for each in encoders],
+        "uses_topics": topics is not None,
+    }
+    return about, arrays if content is None else arrays | {"content": content}
+
+
+def _ends(matrix: Csr) -> Bundle:
+    return {"rows": matrix.rows, "columns": matrix.indices}
+
+
+def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle]:
+    dataset, entities = fitted.dataset, {}
+    parts = {f"relations/{n}": _ends(r.edges) for n, r in enumerate(dataset.relations.values())}
+    for side, entity in dataset.entities.items():
+        entities[side], parts[side] = _saved_entity(entity, fitted.topics.get(side))
+    for name, models in fitted.trained.items():
+        parts |= {f"first_stage/{name}/{number}": model for number, model in enumerate(models)}
     arrays = nested(
         **parts,
         events=dataset.events.columns(),
-        topics=fitted.topics or {},
         scorer=fitted.scorer.parts,
         ranker=fitted.ranker.parts,
+        repeater=fitted.repeater.parts if fitted.repeater else {},
+        new_item_ranker=fitted.new_item_ranker.parts if fitted.new_item_ranker else {},
         probes=make_probes(fitted, engine),
     )
-    arrays |= {f"{name}.json": as_json(each.ids.to_pylist()) for name, each in entities.items()}
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
-        "id_types": {name: str(each.ids.type) for name, each in entities.items()},
-        "mixed_ids": [name for name, each in entities.items() if each.vocabulary.is_mixed],
-        "feature_names": encoding.names,
-        "encoders": [
-            {"kind": each.kind, "columns": each.columns, "width": each.width}
-            for each in encoding.encoders
-        ],
+        "kind": dataset.kind,
+        "entities": entities,
+        "feedback": vars(dataset.feedback),
         "relations": [
             {"name": name, "entity": relation.entity, "directed": relation.directed}
             for name, relation in dataset.relations.items()
         ],
-        "scale": graph.scale,
-        "uses_topics": fitted.topics is not None,
+        "scale": dataset.graph.scale,
         "recipe_name": fitted.recipe.name,
         "recipe": fitted.recipe.tables(),
         "metrics": fitted.metrics,
     }
-    return manifest, arrays if graph.content is None else arrays | {"content": graph.content}
+    return manifest, arrays
 
 
-def _check_nodes(nodes: Array, entity: Entity) -> Array:
+def _check_nodes(nodes: Array, entity: Sized) -> Array:
     """The kernels trust their indices."""
     if not ((nodes >= 0) & (nodes <= len(entity))).all():
         raise DamagedError("it names a node that does not exist")
@@ -92,42 +107,54 @@ def _check_tables(arrays: Bundle, graph: Graph) -> None:
             shape = (len(table), graph.node_count, padded_width(table.shape[-1]))
         elif name.startswith("first_stage/") and name.endswith("/weights"):
             shape = (len(arrays[name.replace("/weights", "/active")]) + 1,) * 2
-        elif name == "content":
-            shape = (graph.item_count, table.shape[-1])
+        elif name in ("user/content", "item/content"):
+            shape = (graph.interactions.shape[name == "item/content"], table.shape[-1])
         else:
             continue
         if (table.shape, table.dtype) != (shape, np.float32):
             raise DamagedError(f"{name} does not fit the graph")
 
 
-def _encoding(manifest: Manifest, arrays: Bundle) -> Encoding:
-    encoders = []
-    for number, about in enumerate(manifest["encoders"]):
-        encoder = Encoder(about["kind"], tuple(about["columns"]), about["width"])
+def _entity(about: Manifest, arrays: Bundle) -> Entity:
+    ids = pa.array(json.loads(arrays["ids.json"]), pa.type_for_alias(about["id_type"]))
+    encoders, members = [], {}
+    for number, each in enumerate(about["encoders"]):
+        encoder = Encoder(**each | {"columns": tuple(each["columns"])})
         if own := under(f"encoders/{number}", arrays):
             terms = pa.array(json.loads(own["terms.json"]), TEXT)
             encoder = replace(encoder, table=to_host(own["table"]), terms=terms)
+        if ends := under(f"terms/{number}", arrays):
+            rows = _check_nodes(ends["rows"], ids)
+            columns = _check_nodes(ends["columns"], encoder.terms[1:])
+            members[number] = Csr.from_edges(rows, columns, (len(ids) + 1, len(encoder.terms)))
         encoders.append(encoder)
-    return Encoding(encoders, manifest["feature_names"])
+    encoding = Encoding(encoders, about["feature_names"])
+    entity = Entity(Vocabulary(ids, about["has_mixed_ids"]), {}, encoding, members)
+    return with_content(entity, arrays.get("content"))
 
 
 def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
-    entities, relations = {}, {}
-    for name, kind in manifest["id_types"].items():
-        ids = pa.array(json.loads(arrays[f"{name}.json"]), pa.type_for_alias(kind))
-        entities[name] = Entity(Vocabulary(ids, name in manifest.get("mixed_ids", ())))
-        for nodes in (arrays[key] for key in (f"events/{name}", f"probes/{name}") if key in arrays):
-            _check_nodes(nodes, entities[name])
+    entities, relations = dict[EntityName, Entity](), {}
+    for name, about in manifest["entities"].items():
+        entities[name] = _entity(about, under(name, arrays))
+        for key in {f"events/{name}s", f"probes/{name}s"} & arrays.keys():
+            _check_nodes(arrays[key], entities[name])
     for number, about in enumerate(manifest["relations"]):
-        entity, ends = entities[f"{about['entity']}s"], under(f"relations/{number}", arrays)
+        entity, ends = entities[about["entity"]], under(f"relations/{number}", arrays)
         sources, targets = (_check_nodes(ends[end], entity) for end in ("rows", "columns"))
         relations[about["name"]] = Relation.from_ends(
             about["entity"], sources, targets, len(entity) + 1, about["directed"]
         )
-    events = Events(**under("events", arrays))
-    items = replace(entities["items"], encoding=_encoding(manifest, arrays))
-    dataset = Dataset(entities["users"], items, events, relations, manifest["scale"])
-    return with_content(dataset, arrays.get("content"))
+    events, feedback = Events(**under("events", arrays)), manifest["feedback"]
+    return Dataset(
+        entities["user"],
+        entities["item"],
+        events,
+        relations,
+        manifest["scale"],
+        kind=manifest["kind"],
+        feedback=Feedback(feedback["lowest_like"], tuple(feedback["types"])),
+    )
 
 
 def from_saved_form(
@@ -142,9 +169,15 @@ def from_saved_form(
         name: [under(f"first_stage/{name}/{n}", arrays) for n in range(len(family(name).models(c)))]
         for name, c in recipe.features.items()
     }
-    topics = under("topics", arrays) if manifest["uses_topics"] else None
+    entities = manifest["entities"].items()
+    topics = {k: under(f"{k}/topics", arrays) for k, about in entities if about["uses_topics"]}
     scorer, ranker = (Stacker(under(name, arrays)) for name in ("scorer", "ranker"))
-    fitted = FittedModel(recipe, dataset, topics, trained, scorer, ranker, manifest["metrics"])
+    repeater, new_item_ranker = (
+        Stacker(parts) if (parts := under(name, arrays)) else None
+        for name in ("repeater", "new_item_ranker")
+    )
+    learnt = topics, trained, scorer, ranker
+    fitted = FittedModel(recipe, dataset, *learnt, manifest["metrics"], repeater, new_item_ranker)
     if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
         mend = (
             f"Use rapidsrec {manifest['written_by']} and the libraries that saved it, or fit again"

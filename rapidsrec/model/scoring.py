@@ -62,8 +62,30 @@ def score_pairs(features: ColumnSource, stacker: Stacker, pairs: Pairs, context:
     return xp.concatenate([xp.empty(0, dtype=np.float32), *(wait()["scores"] for wait in pending)])
 
 
+def either_way(forward: Array, backward: Array) -> Array:
+    """The score whose log-odds are the mean of both directions'."""
+    forward, backward = (
+        each.astype(np.float64).clip(None, HIGHEST_NEW_SCORE) for each in (forward, backward)
+    )
+    true, false = (forward * backward) ** 0.5, ((1 - forward) * (1 - backward)) ** 0.5
+    return (true / (true + false)).astype(np.float32)
+
+
+def _symmetric_scores(
+    features: ColumnSource, stacker: Stacker, pairs: Pairs, context: Context
+) -> Array:
+    xp, size = stacker.backend.xp, features.graph.item_count
+    ways = pair_keys(pairs.users, pairs.items, size), pair_keys(pairs.items, pairs.users, size)
+    keys, places = distinct_with_inverse(xp.concatenate(ways))
+    scores = score_pairs(features, stacker, Pairs.from_keys(keys, size), context)
+    return either_way(*scores[places].reshape(2, len(pairs)))
+
+
 def score_rows(fitted: FittedModel, users: Array, items: Array, context: Context) -> Array:
-    """Rows of nodes, in any order and with repeats. A known edge scores 1."""
+    """Rows of nodes, in any order and with repeats. A known edge scores 1.
+
+    A disliked pair scores 0, as does a node with itself.
+    """
     comparable = not fitted.recipe.is_pairwise
     return score_with(fitted.features, fitted.scorer, users, items, context, comparable)
 
@@ -80,11 +102,13 @@ def score_with(
     with context.stage("distinct pairs", len(users), "rows"):
         keys, pair_of_row = distinct_with_inverse(pair_keys(users, items, graph.item_count))
         pairs = Pairs.from_keys(keys, graph.item_count, comparable)
-        new = xp.flatnonzero(~is_member(keys, graph.interactions.keys))
+        new = xp.flatnonzero(~is_member(keys, graph.barred.keys))
     if comparable:  # one batch, in which known positives take part in the ranks
         found = score_batch(features, stacker, pairs, new, context)["scores"]
+    elif graph.kind == "undirected":
+        found = _symmetric_scores(features, stacker, pairs[new], context)
     else:
         found = score_pairs(features, stacker, pairs[new], context)
-    scores = xp.ones(len(pairs), dtype=np.float32)
+    scores = is_member(keys, graph.interactions.keys).astype(np.float32)
     scores[new] = xp.minimum(found, HIGHEST_NEW_SCORE)
     return scores[pair_of_row]

@@ -11,6 +11,7 @@ from rapidsrec.ops.arrays import (
     is_member,
     offsets_of,
     owners,
+    segment_places,
     stable_order,
 )
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of
@@ -177,6 +178,17 @@ class Csr(Rebuildable):
         stop = int(self.indptr[count])
         parts = self.indptr[: count + 1], self.indices[:stop], self.data[:stop]
         return Csr(*parts, (count, self.shape[1]))
+
+    def entries(self, rows: Array) -> tuple[Array, Array]:
+        """For each entry of these rows: the position of its row among them, and its own."""
+        places, offsets = segment_places(self.degrees[rows])
+        return places, self.indptr[rows][places] + offsets
+
+    def __matmul__(self, other: "Csr") -> "Csr":
+        """For a product with few paths, since it lists them all."""
+        firsts, seconds = other.entries(self.indices)
+        shape, values = (self.shape[0], other.shape[1]), self.data[firsts] * other.data[seconds]
+        return Csr.from_edges(self.rows[firsts], other.indices[seconds], shape, values)
 
     def row_sums(self, values: Array) -> Array:
         """`self @ values` for a vector."""

@@ -13,21 +13,12 @@ from rapidsrec_kernels.portable import pairs as bodies
 SIMILARITIES_PER_SPAN = {"cpu": 1 << 21, "cuda": 1 << 26}
 
 
-def count_common(left: Csr, left_rows: Array, right: Csr, right_rows: Array) -> Array:
-    """For each pair of rows, the number of columns that both hold."""
-    counts = left.backend.xp.empty(len(left_rows), dtype=np.float32)
-    left.backend.launch(
-        bodies.count_common,
-        len(counts),
-        left.indptr,
-        left.indices,
-        right.indptr,
-        right.indices,
-        left_rows,
-        right_rows,
-        counts,
-    )
-    return counts
+def row_dots(left: Csr, left_rows: Array, right: Csr, right_rows: Array) -> Array:
+    """For each pair of rows. Where every value is 1, it is the number of columns that both hold."""
+    dots = left.backend.xp.empty(len(left_rows), dtype=np.float32)
+    parts = (part for each in (left, right) for part in (each.indptr, each.indices, each.data))
+    left.backend.launch(bodies.row_dots, len(dots), *parts, left_rows, right_rows, dots)
+    return dots
 
 
 def summarise_similarities(

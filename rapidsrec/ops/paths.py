@@ -10,7 +10,7 @@ from copy import copy
 
 import numpy as np
 
-from rapidsrec.ops.arrays import Advance, owners, runs, segment_places
+from rapidsrec.ops.arrays import Advance, owners, runs
 from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.two_hop import add_product
@@ -113,8 +113,7 @@ class ExactProducts:
 
 
 def _write_rows(matrix: Csr, rows: Array, block: Array) -> None:
-    columns, places = segment_places(matrix.degrees[rows])
-    entries = matrix.indptr[rows][columns] + places
+    columns, entries = matrix.entries(rows)
     block[matrix.indices[entries], columns] = matrix.data[entries]
 
 

@@ -1,15 +1,25 @@
 """A small network on the stacker's columns. It follows smooth trends that trees cut into steps."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, pairwise
 
 import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rapidsrec.embeddings.adam import Adam
-from rapidsrec.ops.arrays import Advance, derive_seed, random_words
+from rapidsrec.ops.arrays import (
+    Advance,
+    derive_seed,
+    offsets_of,
+    permutation,
+    random_words,
+    runs,
+    segment_places,
+)
 from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
-from rapidsrec.ops.backend import Array, Backend, backend_of
+from rapidsrec.ops.backend import Array, Backend, backend_of, to_host
 from rapidsrec.runtime.bundle import Bundle
 
 BATCH = 1024
@@ -23,6 +33,14 @@ SAMPLED_ROWS = 50_000
 # as long as that leaves it AMPLE_STEPS.
 JOINED_BATCHES = {"cpu": 1, "cuda": 5}
 AMPLE_STEPS = 500
+
+LISTS_PER_BATCH = 64
+LIST_EPOCHS = 5
+MIN_LIST_STEPS = 400
+# Beside the softmax, which alone would leave one list's scores unrelated to another's.
+LOGISTIC_WEIGHT = 0.3
+LARGEST_MARGIN = 30
+ROWS_AT_ONCE = {"cpu": 1 << 12, "cuda": 1 << 19}
 
 
 class Network(nn.Module):
@@ -62,24 +80,83 @@ def _one_cycle(done: float) -> tuple[float, float]:
     return PEAK_RATE * (height + rising * (1 - height) / 25), 0.95 - 0.1 * height
 
 
+def list_step_count(lists: int, most: int) -> int:
+    return min(max(LIST_EPOCHS * lists // LISTS_PER_BATCH, MIN_LIST_STEPS), most)
+
+
+def _joined(backend: Backend, steps: int) -> int:
+    return min(max(steps // AMPLE_STEPS, 1), JOINED_BATCHES[backend.name])
+
+
+def _descend(
+    rows: Array,
+    losses: Callable[[Network], Iterable[torch.Tensor]],
+    steps: int,
+    seed: int,
+    advance: Advance,
+) -> Bundle:
+    """`losses` gives one for each step, from a batch of `rows`."""
+    backend, inputs = backend_of(rows), to_tensor(rows)
+    joined = _joined(backend, steps)
+    network = Network(rows.shape[1], seed).to(inputs.device)
+    network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
+    optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
+    for number, loss in enumerate(islice(losses(network), steps // joined)):
+        loss.backward()
+        rate, momentum = _one_cycle((number + 0.5) / (steps // joined))
+        optimizer.step(rate * joined**0.5, momentum)
+        advance(joined)
+    return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
+
+
 def train_network(rows: Array, labels: Array, steps: int, seed: int, advance: Advance) -> Bundle:
     """Weights that give log-odds for equally many true and false pairs."""
     backend = backend_of(rows)
-    joined = min(max(steps // AMPLE_STEPS, 1), JOINED_BATCHES[backend.name])
-    steps, size = steps // joined, BATCH * joined
-    draws = random_words(backend, steps * size, derive_seed(seed, 0)) % len(rows)
-    with sharing_stream(backend):
+    joined = _joined(backend, steps)
+    draws = random_words(backend, steps // joined * joined * BATCH, derive_seed(seed, 0)) % len(
+        rows
+    )
+
+    def losses(network: Network) -> Iterator[torch.Tensor]:
         inputs, targets = to_tensor(rows), to_tensor(labels).float()
-        network = Network(rows.shape[1], seed).to(inputs.device)
-        network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
-        optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
         loss = nn.BCEWithLogitsLoss(pos_weight=1 / targets.mean() - 1)
-        for number, batch in enumerate(to_tensor(draws).view(steps, size)):
-            loss(network(inputs[batch]), targets[batch]).backward()
-            rate, momentum = _one_cycle((number + 0.5) / steps)
-            optimizer.step(rate * joined**0.5, momentum)
-            advance(joined)
-        return {name: to_array(tensor, backend) for name, tensor in network.state_dict().items()}
+        for batch in to_tensor(draws).view(-1, BATCH * joined):
+            yield loss(network(inputs[batch]), targets[batch])
+
+    with sharing_stream(backend):
+        return _descend(rows, losses, steps, seed, advance)
+
+
+def _list_batches(lists: Array, size: int, seed: int) -> Iterator[tuple[Array, Array]]:
+    """Without end: the rows of `size` lists, and each row's list among those, from 0."""
+    backend, starts = backend_of(lists), runs(lists)[1]
+    while True:
+        order = permutation(backend, len(starts) - 1, seed := derive_seed(seed, 0))
+        sizes = starts[order + 1] - starts[order]
+        owners, places = segment_places(sizes)
+        rows, owners = starts[order][owners] + places, owners.astype("int64") % size
+        bounds = to_host(offsets_of(sizes)[:: min(size, len(order))]).tolist()
+        yield from ((rows[low:high], owners[low:high]) for low, high in pairwise(bounds))
+
+
+def train_on_lists(
+    rows: Array, labels: Array, lists: Array, steps: int, seed: int, advance: Advance
+) -> Bundle:
+    """Weights that put each list's true rows first, by a softmax over it. `lists` is sorted."""
+    backend = backend_of(rows)
+    size, prior = LISTS_PER_BATCH * _joined(backend, steps), math.log(float(labels.mean()))
+
+    def losses(network: Network) -> Iterator[torch.Tensor]:
+        inputs, targets = to_tensor(rows), to_tensor(labels).float()
+        for batch, owners in (map(to_tensor, each) for each in _list_batches(lists, size, seed)):
+            margins, truths = network(inputs[batch]).clamp(max=LARGEST_MARGIN), targets[batch]
+            totals = margins.new_full((size,), 1e-30).index_add(0, owners, margins.exp())
+            softmax = (totals.log()[owners] - margins) @ truths
+            logistic = binary_cross_entropy_with_logits(margins + prior, truths, reduction="sum")
+            yield (softmax + LOGISTIC_WEIGHT * logistic) / size
+
+    with sharing_stream(backend):
+        return _descend(rows, losses, steps, seed, advance)
 
 
 def load_network(weights: Bundle, backend: Backend) -> Callable[[Array], Array]:
@@ -92,6 +169,7 @@ def load_network(weights: Bundle, backend: Backend) -> Callable[[Array], Array]:
 
     def log_odds(rows: Array) -> Array:
         with sharing_stream(backend):
-            return to_array(network(to_tensor(rows).double()).float(), backend)
+            parts = to_tensor(rows).split(ROWS_AT_ONCE[backend.name])
+            return to_array(torch.cat([network(part.double()).float() for part in parts]), backend)
 
     return log_odds

@@ -10,7 +10,7 @@ import numpy as np
 
 from rapidsrec.engines.credits import credit
 from rapidsrec.features.common.matrix import FeatureMatrix
-from rapidsrec.ops.arrays import permutation, stable_order
+from rapidsrec.ops.arrays import permutation, run_starts, stable_order
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 from rapidsrec.ops.memory import block_count
 from rapidsrec.ranking.trees import LIBRARIES, Labelled, TreeSettings
@@ -38,6 +38,8 @@ def _sigmoid(log_odds: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Stacker(Rebuildable):
     """The mean probability of one or more sets of trees, each averaged with the network if any.
+
+    A ranker may be a network alone.
 
     `parts` holds "about" (JSON), "trees/N", and "network/..." with "typical", a row of medians.
     """
@@ -81,7 +83,8 @@ class Stacker(Rebuildable):
             self.about["line"],
         )
         if self._network:
-            margins = [(margin + self._network(rows)) / 2 for margin in margins]
+            own = self._network(rows)
+            margins = [(margin + own) / 2 for margin in margins] or [own]
         return [slope * margin.astype(np.float64) + offset for margin in margins]
 
     def predict(
@@ -95,7 +98,7 @@ class Stacker(Rebuildable):
             which = xp.arange(len(next(iter(used.columns.values()))))
         scores = xp.empty(len(which), dtype=np.float32)
         with context.stage("scoring", len(which), "pairs") as advance:
-            credit(LIBRARIES[self.about["library"]].name)
+            credit(LIBRARIES[self.about["library"]].name if self._trees else "PyTorch")
             for first in range(0, len(which), batch):
                 members = self.log_odds(used.rows(which[first : first + batch]))
                 scores[first : first + batch] = sum(map(_sigmoid, members)) / len(members)
@@ -116,14 +119,14 @@ class Stacker(Rebuildable):
     def contributions(self, features: FeatureMatrix) -> dict[str, float]:
         """For one row and one set of trees: "base" and each family's part of the log-odds."""
         row = np.array([[float(features.columns[name][0]) for name in self.columns]], "f")
-        values = self._trees[0].contributions(row)[0].astype(float)
+        parts = [trees.contributions(row)[0].astype(float) for trees in self._trees[:1]]
         if self._network:  # columns move in turn, in small steps, from typical values to the row's
             typical, count = to_host(self.parts["typical"]), row.shape[1]
             moves = np.tile(np.eye(count), (PATH_STEPS, 1)).cumsum(axis=0) / PATH_STEPS
             path = typical + np.vstack([np.zeros(count), moves]) * (row - typical).astype(float)
             along = to_host(self._network(self.backend.xp.asarray(path))).astype(float)
-            values = (values + np.append(np.diff(along).reshape(-1, count).sum(0), along[0])) / 2
-        slope, offset = self.about["line"]
+            parts.append(np.append(np.diff(along).reshape(-1, count).sum(0), along[0]))
+        values, (slope, offset) = np.mean(parts, axis=0), self.about["line"]
         return {"base": float(slope * values[-1] + offset)} | self._by_family(slope * values[:-1])
 
     def with_parts(self, parts: Bundle, **about: object) -> "Stacker":
@@ -148,17 +151,24 @@ def _grow(
             measure = "NDCG" if settings.objective == "ranking" else "loss"
             rows = "training" if validation is None else "validation"
             curves[f"{library.name}, {rows} {measure}"] = curve
-        sample = training.rows[:: len(training.rows) // 10_000 + 1]
-        typical = context.backend.xp.sort(sample, axis=0)[len(sample) // 2].copy()
-    about = {"library": settings.library, "columns": columns, "line": [1, 0], "curves": curves}
-    return Stacker(nested(trees=models) | {"typical": typical, "about": as_json(about)})
+    return _stacker(nested(trees=models), training.rows, settings.library, columns, curves)
+
+
+def _stacker(
+    parts: Bundle, rows: Array, library: str, columns: list[str], curves: dict[str, list[float]]
+) -> Stacker:
+    """With no calibration."""
+    sample = rows[:: len(rows) // 10_000 + 1]
+    typical = backend_of(rows).xp.sort(sample, axis=0)[len(sample) // 2].copy()
+    about = {"library": library, "columns": columns, "line": [1, 0], "curves": curves}
+    return Stacker(parts | {"typical": typical, "about": as_json(about)})
 
 
 def fit_weighted(
-    columns: list[str], training: Labelled, settings: TreeSettings, context: Context
+    columns: list[str], training: Labelled, settings: TreeSettings, context: Context, stage: str
 ) -> Stacker:
     """All of `settings.trees`, with no calibration."""
-    return _grow(columns, [lambda: (training, None)], settings, context, "adaptation fit")
+    return _grow(columns, [lambda: (training, None)], settings, context, stage)
 
 
 def assign_folds(labels: Array, folds: int, seed: int) -> Array:
@@ -210,11 +220,7 @@ def fit_calibrated(
 
     The result is calibrated on those rows.
     """
-    xp, training, validation = (
-        context.backend.xp,
-        examples.where(is_training),
-        examples.where(is_validation),
-    )
+    training, validation = examples.where(is_training), examples.where(is_validation)
     columns = list(examples.features.columns)
     choices = [_grow(columns, [lambda: (training, validation)], settings, context, stage)]
     if isinstance(settings, StackerSettings) and settings.network_steps:
@@ -224,14 +230,37 @@ def fit_calibrated(
         with context.stage("network fit", steps, "steps") as advance:
             weights = train_network(training.rows, training.labels, steps, context.seed, advance)
         choices.append(choices[0].with_parts(nested(network=weights)))
+    return _best_calibrated(choices, validation, context)
+
+
+def fit_list_network(
+    examples: Examples, is_training: Array, is_validation: Array, most_steps: int, context: Context
+) -> Stacker:
+    """A network alone, which learns to order each group, calibrated on the validation rows."""
+    from rapidsrec.ranking.network import list_step_count, train_on_lists
+
+    rows, labels, lists, _ = examples.where(is_training)
+    steps = list_step_count(int(run_starts(lists).sum()), most_steps)
+    with context.stage("ranker fit", steps, "steps") as advance:
+        credit("PyTorch")
+        weights = train_on_lists(rows, labels, lists, steps, context.seed, advance)
+    stacker = _stacker(
+        nested(network=weights), rows, "xgboost", list(examples.features.columns), {}
+    )
+    del rows
+    return _best_calibrated([stacker], examples.where(is_validation), context)
+
+
+def _best_calibrated(choices: list[Stacker], validation: Labelled, context: Context) -> Stacker:
+    xp, labels = context.backend.xp, validation.labels
 
     def calibrated(stacker: Stacker) -> tuple[float, Stacker]:
-        log_odds, labels, line = stacker.log_odds(validation.rows)[0], validation.labels, (1.0, 0.0)
-        if min(int(labels.sum()), int((~labels).sum())) >= MIN_CALIBRATED:
+        log_odds, line = stacker.log_odds(validation.rows)[0], (1.0, 0.0)
+        if not stacker._trees or min(int(labels.sum()), int((~labels).sum())) >= MIN_CALIBRATED:
             fitted = context.engine.estimators.calibration(log_odds, labels)
             line = fitted if fitted[0] > 0 else line
         losses = xp.logaddexp(0, xp.where(labels, -1, 1) * (line[0] * log_odds + line[1]))
         return float(losses.mean()), stacker.with_parts({}, line=line)
 
-    with context.stage("calibration", len(validation.labels), "pairs"):
+    with context.stage("calibration", len(labels), "pairs"):
         return min(map(calibrated, choices), key=lambda choice: choice[0])[1]

@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,12 @@ from rapidsrec.errors import InputError, SettingError, check_known
 from rapidsrec.features.common.family import family
 from rapidsrec.io.compression import read_bytes
 from rapidsrec.ranking.stacker import StackerSettings
-from rapidsrec.recipes.tables import DecisionSettings, RankingSettings, ValidationSettings
+from rapidsrec.recipes.tables import (
+    Adjustments,
+    DecisionSettings,
+    RankingSettings,
+    ValidationSettings,
+)
 from rapidsrec.runtime.settings import Settings
 
 PREDICT = "validation.predict"
@@ -28,6 +33,7 @@ _UNUSED_BY_SPLIT = {
     "row": (
         "validation.positives",
         "validation.negatives",
+        "validation.fewest_negatives",
         "stacker.patience",
         "stacker.network_steps",
     ),
@@ -43,6 +49,7 @@ class Recipe:
     stacker: StackerSettings
     decision: DecisionSettings
     ranking: RankingSettings
+    when: Adjustments
 
     def __post_init__(self) -> None:
         if self.decision.rule == "auto" and not self.is_pairwise:
@@ -80,6 +87,7 @@ class Recipe:
     def changed(self, changes: Mapping[str, object]) -> "Recipe":
         """Keys are paths such as `stacker.trees`. A list without a number means all its tables."""
         tables = self.tables()
+        tables["when"] = {kind: each.unless_set(changes).model_dump() for kind, each in self.when}
         for key, value in changes.items():
             top, *path = key.split(".")
             check_known("table", [top], tables)
@@ -93,6 +101,15 @@ class Recipe:
         recipe = Recipe.from_tables(self.name, tables)
         split = recipe.validation.split
         refuse_changes(changes, _UNUSED_BY_SPLIT[split], f"the recipe splits by {split}")
+        return recipe
+
+    def adjusted(self, kinds: Iterable[str]) -> "Recipe":
+        """For data of these kinds, with nothing left to adjust."""
+        recipe = replace(self, when=Adjustments())
+        for each in (getattr(self.when, kind) for kind in kinds):
+            names = [name for name in recipe.features if name not in each.without]
+            recipe = recipe.changed(each.settings)
+            recipe = replace(recipe, features={name: recipe.features[name] for name in names})
         return recipe
 
     def as_toml(self) -> str:

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.family import family
 from rapidsrec.features.common.matrix import Features
-from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.arrays import distinct, is_member
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.retrieval.sources import (
+    AudienceSource,
+    ChainSource,
+    FewOf,
     NearestSource,
     PathSource,
     PopularSource,
     Query,
     Source,
-    TransitionSource,
-    TrendSource,
 )
 from rapidsrec.runtime.settings import Settings, within
 
@@ -40,8 +42,9 @@ class Retriever:
         graph, xp = self.graph, self.graph.backend.xp
         query, keys = Query(users, min(count, graph.item_count), allowed), xp.empty(0, np.int64)
         for source in self.sources:
-            found = source(query, Pairs.from_keys(keys, graph.item_count))
-            keys = distinct(xp.concatenate([keys, pair_keys(*found, graph.item_count)]))
+            ends = source(query, Pairs.from_keys(keys, graph.item_count))
+            if len(found := pair_keys(*ends, graph.item_count)):
+                keys = distinct(xp.concatenate([keys, found[~is_member(found, graph.barred.keys)]]))
         return Pairs.from_keys(keys, graph.item_count)
 
 
@@ -50,12 +53,14 @@ def build_retriever(
 ) -> Retriever:
     """Paths first, popular items to fill short lists, and then what the families can judge."""
     graph = features.graph
-    sources: list[Source] = [PathSource(graph, settings.budget), PopularSource(graph)]
-    if "transitions" in features.configs and graph.has_times:
-        sources.append(TransitionSource(graph, settings.budget))
-    if "recency" in features.configs and graph.has_times:
-        sources.append(TrendSource(graph))
-    for name in features.configs if settings.similar else ():
-        if (space := family(name).space(features.prepared(name))) is not None:
+    sources: list[Source] = [PathSource(graph, settings.budget), popular := PopularSource(graph)]
+    for name in features.configs:
+        offers, prepared = family(name), features.prepared(name)
+        sources += [ChainSource(graph, each, settings.budget) for each in offers.chains(prepared)]
+        if (shares := offers.shares(prepared)) is not None:
+            sources.append(FewOf(PopularSource(graph, shares)))
+        if settings.similar and (space := offers.space(prepared)) is not None:
             sources.append(NearestSource(graph, space, settings.similar, estimators))
+        if isinstance(prepared, Audiences):
+            sources.append(FewOf(AudienceSource(popular, prepared)))
     return Retriever(graph, sources)

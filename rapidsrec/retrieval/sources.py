@@ -8,19 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.data.sequences import NOW, Sequences, recent_shares
+from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.paths import sampled_products
-from rapidsrec.features.common.steps import RECENT, SOON, damped, either_way
-from rapidsrec.ops.arrays import places_in_runs, segment_places
+from rapidsrec.ops.arrays import places_in_runs, positions_in, segment_places
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.memory import block_count
+from rapidsrec.ops.paths import Chain
 from rapidsrec.ops.ranks import score_order
 
 # The chance, against a step, of staying put. Two-hop and three-hop paths then both count.
 STAY = 0.3
 # Vectors are searched among at most this many items: the least popular, which paths reach worst.
 SEARCHED_ITEMS = 100_000
+# Audiences are compared among this many of the most popular items.
+AUDIENCE_ITEMS = 20_000
+LIFTS_PER_BLOCK = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
 class Query(NamedTuple):
@@ -29,7 +33,7 @@ class Query(NamedTuple):
     allowed: Array | None = None  # a mask of the items
 
 
-# Given a query and what earlier sources found, it gives users and items: allowed, and not edges.
+# Given a query and what earlier sources found, it gives users and items: allowed ones.
 Source = Callable[[Query, Pairs], tuple[Array, Array]]
 
 
@@ -67,10 +71,12 @@ class PopularSource:
             self._order = score_order(-shares[:-1]).astype(np.int32)
         self.shares = shares.astype(np.float32)
 
+    def in_order(self, allowed: Array | None) -> Array:
+        return self._order if allowed is None else self._order[allowed[self._order]]
+
     def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
         """Each user's `count` most popular new items, beside the user's position in `users`."""
-        edges, xp = self.graph.interactions, self.graph.backend.xp
-        order = self._order if allowed is None else self._order[allowed[self._order]]
+        edges, xp, order = self.graph.barred, self.graph.backend.xp, self.in_order(allowed)
         sizes = xp.minimum(edges.degrees[users].astype(np.int64) + count, len(order))
         places, ranks = segment_places(sizes)
         is_new = ~edges.holds(users[places], order[ranks])
@@ -87,49 +93,74 @@ class PopularSource:
         return short[places], items
 
 
-class TransitionSource:
-    """The items that come most often within two steps of each user's recent ones."""
+class ChainSource:
+    """The best ends of a chain from users to items, with a slight lean to popular ones."""
 
-    def __init__(self, graph: Graph, budget: int) -> None:
-        self.graph, sequences = graph, Sequences(graph)
-        recent, step = (
-            sequences.recent(RECENT),
-            either_way(damped(sequences.transitions(SOON), sequences)),
-        )
-        self._paths = [sampled_products([(recent, *[step] * n)], graph, budget) for n in (1, 2)]
+    def __init__(self, graph: Graph, chain: Chain, budget: int) -> None:
+        self.graph, self._paths = graph, sampled_products([chain], graph, budget)
+        self._factors = (graph.interactions.T.degrees**0.25).astype(np.float32)
 
     def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        xp, count, edges = self.graph.backend.xp, query.wanted // 3 + 1, self.graph.interactions
-        factors = (edges.T.degrees**0.25).astype(np.float32)
-        factors *= 1 if query.allowed is None else query.allowed
-        best = xp.hstack([each.best(query.users, factors, edges, count)[0] for each in self._paths])
-        return xp.repeat(query.users, best.shape[1])[best.ravel() >= 0], best[best >= 0]
+        factors = self._factors if query.allowed is None else self._factors * query.allowed
+        count = query.wanted // 3 + 1
+        best = self._paths.best(query.users, factors, self.graph.barred, count)[0].ravel()
+        return self.graph.backend.xp.repeat(query.users, count)[best >= 0], best[best >= 0]
 
 
-class TrendSource:
-    """A few of the items that are popular now."""
+class AudienceSource:
+    """The items that are most popular among users with the same features."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._popular = PopularSource(graph, recent_shares(graph, NOW / 4))
+    def __init__(self, popular: PopularSource, audiences: Audiences) -> None:
+        self.graph, self._popular, self.audiences = popular.graph, popular, audiences
+
+    def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
+        """As `PopularSource.top`, in no order."""
+        backend, xp, barred = self.graph.backend, self.graph.backend.xp, self.graph.barred
+        items = self._popular.in_order(allowed)[: max(AUDIENCE_ITEMS, 2 * count)]
+        if not (count := min(count, len(items))):
+            return xp.empty(0, dtype=np.int64), items
+        column_of, best = positions_in(items, xp.arange(self.graph.item_count)), []
+        step = block_count(backend, LIFTS_PER_BLOCK[backend.name], 16) // len(items) + 1
+        for block in (users[first : first + step] for first in range(0, len(users), step)):
+            scores = self.audiences.all_lifts(block, items) * self._popular.shares[items]
+            rows, entries = barred.entries(block)
+            is_scored = (columns := column_of[barred.indices[entries]]) < len(items)
+            scores[rows[is_scored], columns[is_scored]] = -1
+            best.append(items[xp.argpartition(-scores, count - 1, axis=1)[:, :count]].ravel())
+        places, items = xp.repeat(xp.arange(len(users)), count), xp.concatenate(best)
+        is_new = ~barred.holds(users[places], items)
+        return places[is_new], items[is_new]
+
+
+class FewOf:
+    """A few of the top items of another source, for every user."""
+
+    def __init__(self, source: PopularSource | AudienceSource) -> None:
+        self._source = source
 
     def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        places, items = self._popular.top(query.users, query.wanted // 6 + 1, query.allowed)
+        places, items = self._source.top(query.users, query.wanted // 6 + 1, query.allowed)
         return query.users[places], items
 
 
 class NearestSource:
-    """The `count` items nearest to each user in a `space` of unit vectors for all nodes."""
+    """The `count` allowed items nearest to each user in a `space` of unit vectors for all nodes."""
 
     def __init__(self, graph: Graph, space: Array, count: int, estimators: Estimators) -> None:
-        self.graph, self._space = graph, space
-        self._searched = graph.backend.xp.sort(graph.by_popularity[-SEARCHED_ITEMS:])
-        self._count = min(count, len(self._searched))
-        self._nearest = estimators.nearest(space[self._searched + graph.user_count])
+        self.graph, self._space, self._count, self._estimators = graph, space, count, estimators
+        self._of_all = self._index(graph.by_popularity)
+
+    def _index(self, items: Array) -> tuple[Array, Callable[[Array, int], Array]]:
+        searched = self.graph.backend.xp.sort(items[-SEARCHED_ITEMS:])
+        return searched, self._estimators.nearest(self._space[searched + self.graph.user_count])
 
     def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        users = self.graph.backend.xp.repeat(query.users, self._count)
-        items = self._searched[self._nearest(self._space[query.users], self._count).ravel()]
-        kept = ~self.graph.interactions.holds(users, items)
-        if query.allowed is not None:
-            kept &= query.allowed[items]
+        items, (searched, nearest), count = self.graph.by_popularity, self._of_all, self._count
+        allowed = items if query.allowed is None else items[query.allowed[items]]
+        if 0 < len(allowed) < len(items) // 2:  # such as the new items, which no path reaches
+            (searched, nearest), count = self._index(allowed), max(count, query.wanted)
+        count = min(count, len(searched))
+        users = self.graph.backend.xp.repeat(query.users, count)
+        items = searched[nearest(self._space[query.users], count).ravel()]
+        kept = slice(None) if query.allowed is None else query.allowed[items]
         return users[kept], items[kept]

@@ -9,11 +9,13 @@ from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Entity
 from rapidsrec.data.graph import Pairs
 from rapidsrec.errors import InputError, shorten
+from rapidsrec.features.common.steps import NEXT
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.model.scoring import HIGHEST_NEW_SCORE
+from rapidsrec.model.scoring import HIGHEST_NEW_SCORE, score_rows
+from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr
-from rapidsrec.ops.neighbours import count_common
+from rapidsrec.ops.neighbours import row_dots
 from rapidsrec.ops.tables import unit_rows
 from rapidsrec.runtime.context import Context
 
@@ -25,7 +27,11 @@ SENTENCES = {
     "items_had_with_it": "of the user's items share other users with it",
     "similar_users_who_have_it": "users who share items with this user have it",
     "items_with_similar_content": "of the user's items have similar content",
+    "recent_items_that_lead_to_it": "of the user's latest items are often followed by it",
+    "shared_categories": "categories are shared",
+    "common_neighbours": "neighbours are common to both",
 }
+LATEST = 5
 
 
 def _row(matrix: Csr, node: int) -> Array:
@@ -41,6 +47,35 @@ def _strongest(
     return found | ({unit: strengths[order].round(3).tolist()} if unit else {})
 
 
+def _leading_items(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
+    """The user's latest items, by how often other users took this one soon after them."""
+    sequences, xp = dataset.graph.sequences, dataset.graph.backend.xp
+    users, items = sequences.events.users, sequences.events.items
+    latest = distinct(items[(users == user) & (sequences.later < LATEST) & (items != item)])
+    ends = xp.flatnonzero((items == item) & (users != user))[:, None]
+    starts = xp.maximum(ends - xp.arange(1, len(NEXT) + 1), 0)
+    before = items[starts[users[starts] == users[ends]]]
+    return _strongest(dataset.items, latest, (latest[:, None] == before).sum(axis=1), "times")
+
+
+def _shared_categories(items: Entity, own: Array, item: int) -> dict[str, Any]:
+    """The rarest first, each with its column and the number of the user's items that have it."""
+    found = []
+    for number, members in items.terms.items():
+        encoder, names = items.encoding.encoders[number], items.encoding.names
+        theirs = to_host(members.indices[members.entries(own)[1]])
+        for term in to_host(_row(members, item)) if encoder.kind in ("category", "list") else ():
+            if count := int((theirs == term).sum()):
+                column = names[encoder.columns[0]] if names else None
+                size = int(members.T.degrees[int(term)])
+                found.append((size, encoder.terms[term].as_py(), column, count))
+    shown = sorted(found, key=lambda each: each[0])[:SHOWN]
+    lists = {
+        key: [each[at] for each in shown] for at, key in enumerate(("ids", "columns", "items"), 1)
+    }
+    return {"count": len(found)} | lists
+
+
 def _evidence(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
     graph, xp, users, items = dataset.graph, dataset.graph.backend.xp, dataset.users, dataset.items
     edges, item_users = graph.interactions, graph.interactions.T
@@ -53,8 +88,8 @@ def _evidence(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
         held = (each.edges.holds(sources, targets) for each in graph.relations_of("item").values())
         return sum(held, xp.zeros(len(own)))
 
-    shared_users = count_common(item_users, own, item_users, this_item) - known
-    shared_items = count_common(edges, others, edges, this_user) - known
+    shared_users = row_dots(item_users, own, item_users, this_item) - known
+    shared_items = row_dots(edges, others, edges, this_user) - known
     have_it = edges.holds(linked, xp.full(len(linked), item))
     found = {
         "items_that_link_to_it": _strongest(items, own, links(own, this_item)),
@@ -66,6 +101,17 @@ def _evidence(dataset: Dataset, user: int, item: int) -> dict[str, Any]:
     if graph.content is not None and len(own):
         cosines = unit_rows(graph.content[own]) @ unit_rows(graph.content[item : item + 1])[0]
         found["items_with_similar_content"] = _strongest(items, own, cosines, "cosines")
+    if graph.has_times:
+        found["recent_items_that_lead_to_it"] = _leading_items(dataset, user, item)
+    found["shared_categories"] = _shared_categories(items, own, item)
+    if graph.is_one_type:  # the node's own categories count, and its links are its neighbours
+        neighbours = graph.own_relation.undirected
+        near = _row(neighbours, user)
+        is_common = neighbours.holds(xp.full(len(near), item), near)
+        found["common_neighbours"] = _strongest(items, near, is_common)
+        found["shared_categories"] = _shared_categories(items, xp.full(1, user), item)
+        if graph.kind == "undirected" and not dataset.relations:
+            del found["items_that_link_to_it"], found["items_that_it_links_to"]
     return {name: entry for name, entry in found.items() if entry["count"]}
 
 
@@ -82,21 +128,27 @@ def explanation(
     xp, dataset = context.backend.xp, fitted.dataset
     user, item = _node(dataset.users, "user", user_id), _node(dataset.items, "item", item_id)
     pair = Pairs(xp.full(1, user, np.int32), xp.full(1, item, np.int32))
-    columns = fitted.features.matrix(pair, context)
-    known = bool(dataset.graph.interactions.holds(pair.users, pair.items)[0])
+    known = bool(dataset.graph.barred.holds(pair.users, pair.items)[0])
     ids = {
         "user": dataset.users.ids_as_given([user])[0],
         "item": dataset.items.ids_as_given([item])[0],
     }
     found = ids | {"known": known}
     if known:  # its own edge is in its columns, which no stacker was trained on
-        found["score"] = 1.0
+        found["score"] = float(dataset.graph.interactions.holds(pair.users, pair.items)[0])
     else:
+        columns = fitted.features.matrix(pair, context)
         for prefix, stacker in (("", fitted.scorer), ("list_", fitted.ranker)):
             found[f"{prefix}score"] = min(
                 float(stacker.predict(columns, context)[0]), float(HIGHEST_NEW_SCORE)
             )
             found[f"{prefix}contributions"] = stacker.contributions(columns)
+    if not known and dataset.kind == "undirected":
+        reverse = fitted.features.matrix(Pairs(pair.items, pair.users), context)
+        found["score"] = float(score_rows(fitted, pair.users, pair.items, context)[0])
+        parts = fitted.scorer.contributions(reverse).items()
+        forward = fitted.scorer.contributions(columns)
+        found["contributions"] = {name: (forward[name] + part) / 2 for name, part in parts}
     return found | {"evidence": _evidence(dataset, user, item)}
 
 
@@ -107,8 +159,10 @@ def explanation_text(found: dict[str, Any]) -> str:
         return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
     lines = [f"user {quoted(found['user'])}, item {quoted(found['item'])}"]
-    if found["known"]:
+    if found["known"] and found["score"]:
         lines.append("The user already has this item, so its score is 1.")
+    elif found["known"]:
+        lines.append("The pair is disliked, or is one node twice, so its score is 0.")
     else:
         parts, listed = found["contributions"], found["list_contributions"]
         lines += [f"{'':<22}{'score':>9}{'recommend':>11}"]

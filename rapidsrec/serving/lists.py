@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.data.entities import Entity
+from rapidsrec.data.graph import Pairs
 from rapidsrec.data.ids import TEXT
 from rapidsrec.data.matching import MANY, check_matches
 from rapidsrec.data.sources import Edges, Sources
@@ -21,53 +22,111 @@ from rapidsrec.io.layout import Dialect
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import batch_size
-from rapidsrec.ops.arrays import places_in_runs
+from rapidsrec.ops.arrays import places_in_runs, ratio
 from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.ranks import best_first
+from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.runtime.tasks import start_task
 
 PAIRS_PER_BLOCK = 1 << 20
-SOURCES = pa.array(["popular", "model"])
+SOURCES = pa.array(["popular", "model", "features", "repeat"])
+POPULAR, MODEL, FEATURES, REPEAT = range(len(SOURCES))
+
+
+class Scored(NamedTuple):
+    """Candidates for some users."""
+
+    places: Array  # among the users
+    items: Array
+    scores: Array
+    source: int
+
+
+def _without_edges(
+    fitted: FittedModel, users: Array, which: Array, k: int, allowed: Array | None
+) -> Iterator[Scored]:
+    """What is popular: among users with the same features, or else among all."""
+    shares, by_audience = fitted.popular.shares, fitted.by_audience
+    if by_audience is not None:
+        is_described = by_audience.audiences.is_described[users[which]]
+        if len(described := which[is_described]):
+            at, items = by_audience.top(users[described], k, allowed)
+            lifts = by_audience.audiences.lifts(Pairs(users[described[at]], items))
+            yield Scored(described[at], items, (lifts * shares[items]).clip(0, 1), FEATURES)
+        which = which[~is_described]
+    if len(which):
+        at, items = fitted.popular.top(users[which], k, allowed)
+        yield Scored(which[at], items, shares[items], POPULAR)
+
+
+def _with_edges(
+    fitted: FittedModel,
+    users: Array,
+    k: int,
+    allowed: Array | None,
+    repeater: Stacker | None,
+    context: Context,
+) -> Iterator[Scored]:
+    """For sorted users."""
+    xp, count = context.backend.xp, max(fitted.recipe.ranking.candidates, 2 * k)
+    with context.stage("retrieval", len(users), "users"):
+        pairs = fitted.retriever(context.engine.estimators).candidates(users, count, allowed)
+        if new_items := fitted.new_items(context.engine.estimators):
+            pairs = new_items.added_to(pairs, users, count, allowed)
+    if len(pairs):
+        places = xp.searchsorted(users, pairs.users)
+        scores = fitted.ranker.predict(fitted.features.matrix(pairs, context), context)
+        if new_items:
+            scores = new_items.reordered(pairs, scores, context)
+        if repeater:  # the ranker takes it as given that the user wants something new
+            scales = ratio(repeater.about["new_items"], xp.bincount(places, scores))
+            scores *= xp.minimum(scales, repeater.about["new_share"])[places]
+        yield Scored(places, pairs.items, scores, MODEL)
+    if repeater:
+        pairs, matrix = fitted.repeat_columns.of(users)
+        kept = xp.arange(len(pairs)) if allowed is None else xp.flatnonzero(allowed[pairs.items])
+        places = xp.searchsorted(users, pairs.users[kept])
+        yield Scored(places, pairs.items[kept], repeater.predict(matrix, context, kept), REPEAT)
 
 
 def block_lists(
-    fitted: FittedModel, users: Array, k: int, allowed: Array | None, context: Context
+    fitted: FittedModel,
+    users: Array,
+    k: int,
+    allowed: Array | None,
+    repeats: bool,
+    context: Context,
 ) -> Bundle:
     """Rows sorted by `place` in `users`, and then by `rank`. Only the padding node may repeat."""
-    graph, xp = fitted.dataset.graph, context.backend.xp
-    has_edges = graph.normalised_union.degrees[users] > 0
-    cold, known = xp.flatnonzero(~has_edges), xp.flatnonzero(has_edges)
-    places, items, scores = [known[:0]], [users[:0]], [xp.empty(0, dtype=np.float32)]
-    if len(cold):
-        at, popular = fitted.popular.top(users[cold], k, allowed)
-        places, items, scores = [cold[at]], [popular], [fitted.popular.shares[popular]]
-    if len(known):
-        known, count = known[xp.argsort(users[known])], max(fitted.recipe.ranking.candidates, 2 * k)
-        with context.stage("retrieval", len(known), "users"):
-            retriever = fitted.retriever(context.engine.estimators)
-            pairs = retriever.candidates(users[known], count, allowed)
-        if len(pairs):
-            scores.append(fitted.ranker.predict(fitted.features.matrix(pairs, context), context))
-            places.append(known[xp.searchsorted(users[known], pairs.users)])
-            items.append(pairs.items)
-    place, item, score = map(xp.concatenate, (places, items, scores))
+    xp, has_edges = context.backend.xp, fitted.has_leads[users]
+    parts = [Scored(xp.empty(0, np.int64), users[:0], xp.empty(0, np.float32), MODEL)]
+    if len(cold := xp.flatnonzero(~has_edges)):
+        parts += _without_edges(fitted, users, cold, k, allowed)
+    if len(known := xp.flatnonzero(has_edges)):
+        known, repeater = known[xp.argsort(users[known])], fitted.repeater if repeats else None
+        found = _with_edges(fitted, users[known], k, allowed, repeater, context)
+        parts += [part._replace(places=known[part.places]) for part in found]
+    columns = [(*part[:3], xp.full(len(part.items), part.source, np.int8)) for part in parts]
+    place, item, score, source = map(xp.concatenate, zip(*columns, strict=True))
     order, ranks = best_first(score, place)
     top = order[ranks < k]
-    return {
-        "place": place[top],
-        "item": item[top],
-        "score": score[top],
-        "ranked": has_edges[place[top]],
-    }
+    return {"place": place[top], "item": item[top], "score": score[top], "source": source[top]}
 
 
 def recommendations(
-    fitted: FittedModel, users: pa.Array, k: int, allowed: np.ndarray | None, context: Context
+    fitted: FittedModel,
+    users: pa.Array,
+    k: int,
+    allowed: np.ndarray | None,
+    context: Context,
+    repeats: bool = False,
 ) -> Iterator[Batch]:
     """Rows of user, item, rank, score and source for distinct ids, a block at a time."""
+    if repeats and fitted.repeater is None:
+        warn("the lists hold no repeats, since the model was fitted on too few to learn from")
     data, upload, settings = fitted.dataset, context.backend.xp.asarray, fitted.recipe.ranking
     k, nodes = min(k, len(data.items)), data.users.vocabulary.nodes(users)
     per_user = max(settings.candidates, 2 * k) + settings.similar
@@ -83,7 +142,7 @@ def recommendations(
             "item": data.items.ids.take(to_host(lists["item"])),
             "rank": places_in_runs(places) + 1,
             "score": to_host(lists["score"]),
-            "source": SOURCES.take(to_host(lists["ranked"]).astype(np.int8)),
+            "source": SOURCES.take(to_host(lists["source"])),
         }
 
     waiting: deque = deque()
@@ -91,7 +150,10 @@ def recommendations(
     for first in firsts:
         block = upload(nodes[first : first + size])
         waiting.append(
-            (first, start_task(context, "lists", None, block_lists, fitted, block, k, mask))
+            (
+                first,
+                start_task(context, "lists", None, block_lists, fitted, block, k, mask, repeats),
+            )
         )
         while waiting and (len(waiting) > context.worker_count or first == firsts[-1]):
             start, wait = waiting.popleft()
@@ -103,7 +165,7 @@ def _listed(
 ) -> tuple[pa.Array, str | None]:
     """The ids as given, and a message if some are unknown. A file must have some known ones."""
     ids, is_file = read_ids(given, label, column, dialect, context), isinstance(given, str | Path)
-    source, kind, each = given if is_file else label, column.names[0], pc.unique(ids)
+    source, kind, each = given if is_file else label, column.role, pc.unique(ids)
     unknown = check_matches(
         source, kind, each, entity.vocabulary, fewest=MANY if is_file else np.inf
     )
@@ -127,6 +189,7 @@ def list_batches(
     excluded: Any,
     context: Context,
     dialect: Dialect = Dialect(),
+    repeats: bool = False,
 ) -> Iterator[Batch]:
     """As `recommendations`, from lists or files of ids. None means all users, or no limit."""
     if not isinstance(k, int | np.integer) or k < 1:
@@ -143,7 +206,7 @@ def list_batches(
             if listed is not None:
                 known = _known_items(listed, label, items, dialect, context)
                 mask[items.vocabulary.nodes(known)] = label == "allow"
-    return recommendations(fitted, ids, int(k), mask, context)
+    return recommendations(fitted, ids, int(k), mask, context, repeats)
 
 
 def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:

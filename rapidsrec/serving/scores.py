@@ -19,7 +19,9 @@ from rapidsrec.model.scoring import score_rows
 from rapidsrec.ops.backend import to_host
 from rapidsrec.runtime.context import Context
 
-PAIR_SOURCES = pa.array(["model", "known", "unknown user", "unknown item", "unknown user and item"])
+PAIR_SOURCES = pa.array(
+    ["model", "known", "unknown user", "unknown item", "unknown user and item", "ruled out"]
+)
 
 
 def count_unknown(batch: Batch) -> int:
@@ -31,7 +33,7 @@ def score_batches(
     fitted: FittedModel, pairs: Any, layout: Layout, context: Context
 ) -> Iterator[Batch]:
     """Rows of user, item, score and source, in the table's order."""
-    dataset, wanted = fitted.dataset, layout.columns()
+    dataset, wanted = fitted.dataset, layout.columns(fitted.dataset.graph.is_one_type)
     table = open_table(pairs, "pairs", context.engine.tables, layout, wanted, np.inf)
     batches = read_columns(table, wanted, context.log)
     for number in itertools.count():
@@ -47,5 +49,8 @@ def score_batches(
         users, items = dataset.nodes(*ids)
         scores = to_host(score_rows(fitted, users, items, context))
         unknown = to_host((users == len(dataset.users)) + 2 * (items == len(dataset.items)))
-        source = PAIR_SOURCES.take(np.where(unknown, unknown + 1, scores == 1))
+        is_ruled_out = to_host(dataset.graph.barred.holds(users, items)) & (scores == 0)
+        source = PAIR_SOURCES.take(
+            np.select([unknown > 0, is_ruled_out], [unknown + 1, 5], scores == 1)
+        )
         yield {"user": on_host(ids[0]), "item": on_host(ids[1]), "score": scores, "source": source}

@@ -8,7 +8,7 @@ from rapidsrec.features.common.family import family
 from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.memory import COMPILED_CODE, block_bytes, free_bytes, require_on
 from rapidsrec.recipes.recipe import Recipe
-from rapidsrec.training.folds import fold_count, fold_size
+from rapidsrec.training.folds import fold_count, fold_size, negatives_per_edge
 from rapidsrec.training.ranker import VALIDATION_SHARE
 
 # Bytes, as rough counts of the arrays involved.
@@ -66,7 +66,11 @@ def estimate(
             steps.append({remedy: COPIES_IN_TRAINING * size // models})
         else:
             prepared[remedy] = size
-    rows = folds * min(fold_size(graph, cut), cut.most_positives) * (1.3 + cut.negatives)
+    rows = (
+        folds
+        * min(fold_size(graph, cut), cut.most_positives)
+        * (1.3 + negatives_per_edge(graph, cut))
+    )
     steps.append(
         {"the stacker's rows: lower validation.share": int(rows * row_bytes * COPIES_OF_ROWS)}
     )

@@ -35,7 +35,12 @@ def columns_key(recipe: Recipe, fold: int | None, name: str) -> list[object]:
     cut, config = recipe.validation, recipe.features[name]
     models = family(name).models(config)
     uses_content = family(name).USES_CONTENT or any(each.uses_content for each in models)
-    return [_graph_key(recipe, fold, uses_content), cut.negatives, cut.most_positives, name, config]
+    sizes = (
+        cut.negatives,
+        cut.most_positives,
+        cut.fewest_negatives and (cut.fewest_negatives, cut.positives),
+    )
+    return [_graph_key(recipe, fold, uses_content), sizes, name, config]
 
 
 class FirstStage:

@@ -11,11 +11,11 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.data.split import share_later
 from rapidsrec.engines.sampling import Sampler
 from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 from rapidsrec.ops.sampling import Weights, weighted_draws
 from rapidsrec.recipes.recipe import Recipe
-from rapidsrec.recipes.tables import ValidationSettings
+from rapidsrec.recipes.tables import MOST_NEGATIVES, ValidationSettings
 from rapidsrec.training.weights import node_weights
 from rapidsrec_kernels.portable.hashing import RANGE
 
@@ -64,6 +64,8 @@ def _non_edges(
     """The distinct keys of `count` draws."""
     ends = sampler.non_edges(graph.interactions, count, seed, weights)
     keys = distinct(pair_keys(*ends, graph.item_count))
+    if graph.is_one_type:
+        keys = keys[~is_member(keys, graph.barred.keys)]
     if len(keys) < 2 and weights is not None:
         return _non_edges(graph, count, seed, sampler)
     if len(keys) < 2:
@@ -120,7 +122,7 @@ def _fold(
     join = backend.xp.concatenate
     held, edges = split_keys(positives, items), rest.interactions
     weights = _side_weights(edges, held[0]), _side_weights(edges.T, held[1])
-    count = len(positives) * settings.negatives
+    count = len(positives) * negatives_per_edge(graph, settings)
     negatives = _non_edges(graph, count, derive_seed(seed, 0), sampler, weights)
     if len(positives) > (enough := settings.most_positives):
         sampled = random_words(backend, graph.user_count, seed) < RANGE * enough / len(positives)
@@ -128,7 +130,7 @@ def _fold(
     negatives = negatives[permutation(backend, len(negatives), derive_seed(seed, 1))]
     count = max(round(min(len(positives), len(negatives)) * VALIDATION_SHARE), 1)
     users, popular = split_keys(positives[:count], items)
-    trained_on = backend.xp.sort(join([negatives[count:], graph.interactions.keys]))
+    trained_on = backend.xp.sort(join([negatives[count:], graph.barred.keys]))
 
     def non_edges_of_users(their_items: Array) -> Array:
         keys = distinct(pair_keys(users, their_items, items))
@@ -168,7 +170,8 @@ def fold_size(graph: Graph, settings: ValidationSettings) -> int:
     """About how many edges each fold holds out."""
     if is_cut_by_user(graph, settings):
         return int((graph.interactions.degrees > 1).sum())
-    return int(graph.interactions.nnz * settings.share)
+    ways = 1 + (graph.kind == "undirected")
+    return int(graph.interactions.nnz * settings.share) // ways * ways
 
 
 def fold_count(graph: Graph, settings: ValidationSettings) -> int:
@@ -180,6 +183,11 @@ def fold_count(graph: Graph, settings: ValidationSettings) -> int:
     if graph.has_times:
         most = min(most - 1, MAX_FOLDS_IN_TIME)
     return min(max(round(settings.positives / size), MIN_FOLDS), most)
+
+
+def negatives_per_edge(graph: Graph, settings: ValidationSettings) -> int:
+    edges = max(fold_size(graph, settings) * fold_count(graph, settings), 1)
+    return max(min(settings.fewest_negatives // edges, MOST_NEGATIVES), settings.negatives)
 
 
 def _turns(graph: Graph, settings: ValidationSettings, shuffled: Array) -> Array:
@@ -195,19 +203,49 @@ def _turns(graph: Graph, settings: ValidationSettings, shuffled: Array) -> Array
         later = share_later(graph.latest_places, edges.rows, 0.5) * edges.degrees[edges.rows]
         turns[:] = later.astype(np.int64)
         turns[turns == edges.degrees[edges.rows] - 1] = edges.nnz  # a user's first edge stays
+    if graph.kind == "undirected":
+        return xp.minimum(turns, turns[xp.argsort(_reversed_keys(edges))])
     return turns
+
+
+def _reversed_keys(edges: Csr) -> Array:
+    return pair_keys(edges.indices, edges.rows, edges.shape[1])
+
+
+def _shuffled(graph: Graph, seed: int) -> Array:
+    """The interactions in random order, with both directions of an undirected edge together."""
+    xp, edges = graph.backend.xp, graph.interactions
+    order = permutation(graph.backend, edges.nnz, seed)
+    if graph.kind != "undirected":
+        return order
+    order = order[edges.rows[order] < edges.indices[order]]
+    return xp.stack([order, xp.argsort(_reversed_keys(edges))[order]], axis=1).ravel()
+
+
+def _with_earlier_dislikes(graph: Graph, rest: Graph, by_user: bool) -> Graph:
+    """`rest`, less the dislikes that came after the first event that it lacks."""
+    if not (graph.has_times and graph.dislikes):
+        return rest
+    lost = graph.events[~rest.interactions.holds(graph.events.users, graph.events.items)]
+    limits = np.full(graph.user_count, np.inf)
+    np.minimum.at(limits, to_host(lost.users), to_host(lost.times))
+    if not by_user:
+        limits[:] = np.sort(to_host(graph.latest_times))[rest.interactions.nnz]
+    is_earlier = graph.dislikes.times < graph.backend.xp.asarray(limits)[graph.dislikes.users]
+    return replace(rest, dislikes=graph.dislikes[is_earlier])
 
 
 def split_by_pair(graph: Graph, settings: ValidationSettings, sampler: Sampler) -> list[Fold]:
     """Folds that hold out disjoint sets of distinct edges. With times, none sees a later edge."""
     size, folds = fold_size(graph, settings), []
     _check_sizes(graph, size, MIN_CLASS_SIZE)
-    shuffled = permutation(graph.backend, graph.interactions.nnz, derive_seed(settings.seed, 0))
+    shuffled = _shuffled(graph, derive_seed(settings.seed, 0))
     turns = _turns(graph, settings, shuffled)
     for number in range(fold_count(graph, settings)):
         if len(held := shuffled[turns[shuffled] == number]) < MIN_CLASS_SIZE:
             break
         rest = graph.with_edges(turns > number if graph.has_times else turns != number)
+        rest = _with_earlier_dislikes(graph, rest, is_cut_by_user(graph, settings))
         seed = derive_seed(settings.seed, number * size + 1)
         folds.append(_fold(graph, rest, graph.interactions.keys[held], settings, seed, sampler))
     return folds
@@ -216,6 +254,10 @@ def split_by_pair(graph: Graph, settings: ValidationSettings, sampler: Sampler) 
 def cut_folds(dataset: Dataset, recipe: Recipe, sampler: Sampler) -> list[Fold]:
     if recipe.is_pairwise:
         folds = split_by_pair(dataset.graph, recipe.validation, sampler)
+    elif dataset.graph.is_one_type:
+        raise SplitError(
+            f'a graph with one type of node needs split = "pair", unlike {recipe.name}'
+        )
     else:
         folds = [split_by_row(dataset.graph, recipe.validation, sampler, recipe.stacker.folds)]
     copies = copied_relations(dataset)

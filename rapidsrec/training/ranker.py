@@ -11,7 +11,7 @@ from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ops.metrics import list_metrics
 from rapidsrec.ops.ranks import best_first
-from rapidsrec.ranking.stacker import Examples, Stacker, fit_calibrated
+from rapidsrec.ranking.stacker import Examples, Stacker, fit_calibrated, fit_list_network
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.recipes.tables import RankingSettings
 from rapidsrec.retrieval.retriever import RetrievalSettings, build_retriever
@@ -23,9 +23,12 @@ from rapidsrec.training.scorer import scorer_key
 from rapidsrec_kernels.portable.hashing import RANGE
 
 VALIDATION_SHARE = 0.12
+MOST_VALIDATION_LISTS = 2400
 LIST_LENGTH = 20
 # With fewer retrieved edges or non-edges than this to learn from, the scorer orders lists too.
 MIN_CLASS = 20
+# With fewer lists than this that hold an edge, trees do better than a network.
+FEWEST_FOR_NETWORK = 1000
 
 
 def list_examples(
@@ -38,7 +41,8 @@ def list_examples(
 ) -> Bundle:
     """Some users' lists. Those for validation are whole, and `is_sampled` marks the rows to fit.
 
-    The sample follows `item_weights`, for the reason that `training.weights` gives.
+    The sample follows `item_weights`, for the reason that `training.weights` gives. A list with no
+    held-out edge tells nothing about order, and is kept only for validation.
     """
     features = replace(features)  # a copy, so that what it prepares is freed on return
     graph, backend, seed = features.graph, context.backend, context.seed
@@ -47,7 +51,8 @@ def list_examples(
     users = users[permutation(backend, len(users), seed)[:lists]]
     if not len(users):
         return {}
-    validation_users = backend.xp.sort(users[: int(len(users) * VALIDATION_SHARE) + 1])
+    most = lists * MOST_VALIDATION_LISTS // settings.lists
+    validation_users = backend.xp.sort(users[: min(int(len(users) * VALIDATION_SHARE), most) + 1])
     with context.stage("retrieval", len(users), "users"):
         retriever = build_retriever(features, settings, context.engine.estimators)
         pairs = retriever.candidates(backend.xp.sort(users), settings.candidates)
@@ -59,7 +64,7 @@ def list_examples(
     luck = random_words(backend, len(pairs), seed) / RANGE
     # Where more non-edges are due than there are, edges are left out instead.
     is_sampled = backend.xp.where(labels, luck * chances < 1, luck < chances)
-    kept = is_validation | is_sampled
+    kept = is_validation | (is_sampled & is_member(pairs.users, pairs.users[labels & is_sampled]))
     rows = {"labels": labels, "is_validation": is_validation, "is_sampled": is_sampled}
     rows["users"] = pairs.users
     rows["relevant"] = backend.xp.bincount(held_out.users, minlength=graph.user_count)[pairs.users]
@@ -71,7 +76,9 @@ def _all_lists(split: Split) -> list[Bundle]:
     folds, recipe, context = split.folds, split.recipe, split.context
     settings, pending = recipe.ranking, []
     lists = -(-settings.lists // len(folds))
-    retrieval = settings.model_dump(include={*RetrievalSettings.model_fields, "kept_negatives"})
+    retrieval = settings.model_dump(
+        include={*RetrievalSettings.model_fields, "kept_negatives", "lists"}
+    )
     for number, (fold, first_stage) in enumerate(zip(folds, split.first_stages, strict=True)):
         key = [[columns_key(recipe, number, name) for name in recipe.features], retrieval, lists]
         features = Features(recipe.features, first_stage.trained(), fold.graph)
@@ -107,13 +114,19 @@ def _fit(
     )
     lists = xp.concatenate([part["users"] + n * user_count for n, part in enumerate(parts)])
     columns = FeatureMatrix.joined([under("columns", part) for part in parts])
+    parts.clear()  # to free them
     fitted_on = ~is_validation, is_validation & is_sampled
     training, validation = (
         min(int((rows & labels).sum()), int((rows & ~labels).sum())) for rows in fitted_on
     )
     if training >= MIN_CLASS and validation > 0:
-        examples = Examples(columns, labels, lists)
-        ranker = fit_calibrated(examples, *fitted_on, recipe.ranking, context, "ranker fit")
+        examples, steps = Examples(columns, labels, lists), recipe.ranking.network_steps
+        if steps and len(distinct(lists[fitted_on[0]])) >= FEWEST_FOR_NETWORK:
+            ranker = fit_list_network(examples, *fitted_on, steps, context)
+        else:
+            ranker = fit_calibrated(examples, *fitted_on, recipe.ranking, context, "ranker fit")
+            if not any(ranker.importance().values()):  # no tree found a split
+                ranker = scorer
     rows = xp.flatnonzero(is_validation)
     order, places = best_first(ranker.predict(columns, context, rows), lists[rows])
     top, count = rows[order[places < LIST_LENGTH]], int((places == 0).sum())

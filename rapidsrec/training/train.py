@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.graph import Graph
 from rapidsrec.errors import InputError
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.ranking.trees import require_device
@@ -15,7 +16,7 @@ from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.tasks import with_cache, with_workers
 from rapidsrec.training.budget import check_memory
 from rapidsrec.training.first_stage import FirstStage, Split
-from rapidsrec.training.folds import SplitError
+from rapidsrec.training.folds import SplitError, is_cut_by_user
 from rapidsrec.training.ranker import fit_ranker
 from rapidsrec.training.scorer import fit_scorer
 from rapidsrec.training.validation import Validation
@@ -55,15 +56,31 @@ def train_stackers(
     return Stackers(scorer, validation, ranker, metrics, final)
 
 
+def suited_to(graph: Graph, recipe: Recipe) -> Recipe:
+    """With the recipe's adjustments for this kind of data."""
+    kinds = {
+        "times": graph.has_times,
+        "next": is_cut_by_user(graph, recipe.validation),
+        "one_type": graph.is_one_type,
+    }
+    return recipe.adjusted(kind for kind, applies in kinds.items() if applies)
+
+
 def _description(dataset: Dataset) -> str:
     graph, lines = dataset.graph, [", ".join(f"{n:,} {k}" for k, n in dataset.sizes().items())]
     lacking = {
         "users have no interactions": graph.interactions.degrees == 0,
         "items have no interactions": graph.interactions.T.degrees == 0,
     }
-    if graph.content is not None:
-        lacking["items have no features"] = ~graph.content.any(axis=1)
+    if graph.is_one_type:
+        lacking = {"nodes have no edges": graph.own_relation.undirected.degrees == 0}
+    nouns = "nodes" if graph.is_one_type else "items", "users"
+    for noun, content in zip(nouns, (graph.content, graph.user_content), strict=True):
+        if content is not None:
+            lacking[f"{noun} have no features"] = ~content.any(axis=1)
     counts = {what: int(nodes[:-1].sum()) for what, nodes in lacking.items()}
+    why = "" if (lowest := dataset.feedback.lowest_like) is None else f" (rated under {lowest:g})"
+    counts[f"more pairs are disliked{why}"] = graph.disliked.nnz
     return "; ".join(lines + [f"{count:,} {what}" for what, count in counts.items() if count])
 
 
@@ -80,8 +97,9 @@ def open_training(
 ) -> Iterator[Context]:
     """Refuse a job that cannot run, and then yield a context with its cache and workers."""
     require_device(context.backend.name)
-    if not len(dataset.events):
-        raise InputError(dataset.source, "there are no interactions")
+    if not dataset.graph.interactions.nnz:
+        cause = "every interaction is a dislike" if dataset.events else "there are no interactions"
+        raise InputError(dataset.source, cause)
     context.log(_description(dataset))
     for recipe in recipes:
         check_memory(dataset.graph, recipe, candidates, with_ranker)

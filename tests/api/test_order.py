@@ -43,6 +43,23 @@ def test_unknown_users_get_what_is_popular_now():
         assert len(model.extended(log[-5:].assign(user=5000)).recommend(5000, k=3)) == 3
 
 
+def test_unknown_users_get_old_favourites_where_fads_pass_at_once():
+    rng, days = np.random.default_rng(0), np.arange(20_000)
+    fads = 100 + days // 3000 * 20 + rng.integers(20, size=len(days))
+    items = np.where(rng.random(len(days)) < 0.3, rng.integers(20, size=len(days)), fads)
+    log = pandas.DataFrame({"user": days // 40 + rng.integers(50, size=len(days)), "item": items})
+    brief = OPTIONS | {"settings": {"validation.positives": 1, "ranking.lists": 100}}
+    assert rapidsrec.fit(log.assign(ts=days), **brief).recommend("stranger", 10).item.max() < 20
+
+
+def test_an_explanation_names_the_recent_items_that_lead_to_it(walks):
+    ring, log = walks
+    visit = {"user": [999] * 8, "item": ring[[89, 10, 11, 12, 13, 14, 90, 91]]}
+    model = rapidsrec.fit(log, predict="next", **OPTIONS).extended(visit)
+    found = model.explain(999, ring[92])["evidence"]["recent_items_that_lead_to_it"]
+    assert found["ids"] == ring[[91, 90]].tolist()
+
+
 @pytest.mark.parametrize("predict", ["later", "next"])
 def test_predict_needs_times(walks, predict):
     with pytest.raises(rapidsrec.RapidsrecError, match="needs times"):

@@ -21,7 +21,7 @@ from rapidsrec.io import course
 
 RECIPE = """
 validation = { positives = 1 }
-features = { degrees = {}, overlap = {}, diffusion = {}, profiles = {}, history = {} }
+features = {degrees = {}, overlap = {}, diffusion = {}, profiles = {}, history = {}, feedback = {}}
 stacker = { trees = 30, colsample_bytree = 1 }
 ranking = { trees = 6, candidates = 20 }
 """
@@ -82,7 +82,7 @@ VALUES = {
     "--interactions": ["test.csv"],
     "--test": ["edges.csv"],
     "--labels": ["flipped.txt"],
-    "--split": ["time"],
+    "--split": ["random"],
     "--held-out": ["0.4"],
     "-k": ["3"],
     "--verbatim": ["| --new-interactions formula.csv"],
@@ -101,11 +101,20 @@ VALUES = {
     "--no-time": [""],
     "--predict": ["next"],
     "--new-interactions": ["test.csv"],
+    "--edges": ["links.csv"],
+    "--new-edges": ["links.csv"],
+    "--text-model": ["nowhere"],
+    "--rating-column": ["noise"],
+    "--no-rating": [""],
+    "--event-column": ["noise"],
+    "--no-event": [""],
+    "--repeats": [""],
 }
 VALUES |= {f"--{name}-column": ["3"] for name in ("user", "item", "source", "target")}
 VALUES |= {f"--{new}{k}-links": ["links.csv"] for new in ("", "new-") for k in ("user", "item")}
 VALUES |= {"--item-features": ["features.csv"], "--new-item-features": ["new_features.csv"]}
 VALUES |= {name: ["5"] for name in ("--dim", "--walks", "--length", "--epochs", "-p", "-q")}
+VALUES |= {f"--{new}{k}-features": ["named.csv"] for new in ("", "new-") for k in ("user", "node")}
 VALUES["--window"] = ["1"]
 # Options that a form of a command needs other words for.
 SPECIAL = {
@@ -115,6 +124,7 @@ SPECIAL = {
     ("embed", "--header"): ["| --weighted"],
     ("embed", "--no-header"): ["| --source-column from"],
     ("score", "--verbatim"): ["| PAIRS=formula.csv"],
+    ("recommend", "--repeats"): ["| --quiet"],  # this model has none to offer, and warns of it
     ("recommend", "--no-header"): ["| --new-interactions test.csv"],
 }
 (PARSERS,) = (action.choices for action in _parser()._actions if action.dest == "command")
@@ -132,6 +142,8 @@ def files(tmp_path_factory):
             log = pandas.DataFrame(np.loadtxt(f"course/{source}", int), columns=["user", "item"])
             log["stars"] = rng.integers(3, size=len(log))
             log["day"] = [f"{day}/01/2026" for day in rng.integers(1, 29, len(log))]
+            log["action"] = rng.choice(["view", "skip"], len(log), p=[0.9, 0.1])
+            log["noise"] = rng.integers(5, size=len(log))
             log.to_csv(f"{name}.csv", index=False)
         Path("edges.csv").write_text(
             "".join(f"{n % 60},{n % 17},{n % 5}.5\n" for n in range(99)[::-1])

@@ -10,7 +10,7 @@ from rapidsrec.data.dataset import build_dataset
 from rapidsrec.data.ids import NO_IDS, Integers
 from rapidsrec.errors import RapidsrecError
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.ops.backend import to_host
 from tests.graphs import context_on, dense
 
@@ -20,7 +20,7 @@ VISITS = {"user": ["a", "b", "a", "a"], "item": ["x", "y", "y", "x"], "at": [1, 
 @pytest.fixture
 def read(backend):
     return lambda rows, layout=None, **sides: read_sources(
-        rows, context_on(backend), layout or Layout(), **sides
+        Inputs(rows, **sides), context_on(backend), layout or Layout()
     )
 
 
@@ -67,7 +67,7 @@ def test_relations_are_kept_apart_by_name(read, backend):
 
 def test_the_digest_follows_every_part(cpu):
     def digest(rows=VISITS, layout=None, **sides):
-        sources = read_sources(rows, context_on(cpu), layout or Layout(), **sides)
+        sources = read_sources(Inputs(rows, **sides), context_on(cpu), layout or Layout())
         return build_dataset(sources, cpu).digest()
 
     variants = [

@@ -5,13 +5,14 @@ import pyarrow as pa
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from rapidsrec.data.terms import WIDTH, learn_terms, split_terms, term_rows
+from rapidsrec.data.terms import WIDTH, learn_terms, occurrences, split_terms, term_rows
 from rapidsrec.ops.backend import to_host
 
 
 def cosines(texts, kind, backend):
     column = pa.array(texts)
-    rows = to_host(term_rows(column, kind, *learn_terms(column, kind, backend), backend))
+    terms, vectors = learn_terms(column, kind, backend)
+    rows = to_host(term_rows(occurrences(column, kind, terms, backend), vectors))
     assert rows.shape[1] <= WIDTH
     return rows @ rows.T
 

@@ -44,6 +44,20 @@ def test_a_random_split_keeps_no_repeat_of_a_held_out_pair():
     assert found["held_out"] == len(reads) // 5
 
 
+def test_the_split_and_the_model_are_for_the_same_task():
+    reads, options = (
+        drifting(100).rename(columns={"when": "timestamp"}),
+        OPTIONS | {"recipe": "fast"},
+    )
+
+    def evaluate(**how):
+        return rapidsrec.evaluate(interactions=reads, **how, **options)
+
+    assert evaluate() == evaluate(split="time")
+    assert evaluate(predict="next") == evaluate(split="last")
+    assert evaluate(split="random") == evaluate(time_column=False)
+
+
 def walking(users=200):
     """Each user takes eight items in a row, around a ring, two on each day."""
     starts = np.random.default_rng(0).integers(150, size=users)
@@ -77,6 +91,7 @@ def test_the_last_events_are_measured_at_several_lengths_beside_baselines(tmp_pa
     [
         ({"split": "last"}, "needs --time-column"),
         ({"split": "last", "time_column": "when", "held_out": 0.1}, "takes no share"),
+        ({"split": "random", "time_column": "when", "predict": "next"}, "random split uses none"),
         ({"k": []}, "one or more whole numbers"),
         ({"k": [10, 2.5]}, "one or more whole numbers"),
         ({"k": [10, 0]}, "k must be"),

@@ -11,6 +11,7 @@ import pytest
 import tomli_w
 
 import rapidsrec
+from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Pairs, Relation
 from rapidsrec.features.common.family import family, family_names
 from rapidsrec.features.common.matrix import Features
@@ -37,16 +38,31 @@ def name(request):
 
 
 def events_of(toy):
-    """Each edge twice, with times and weights."""
+    """Each edge twice, with times, weights, ratings and types."""
     users, items = np.tile(np.nonzero(toy.R), 2)
     rng = np.random.default_rng(0)
     times, weights = np.sort(rng.random(len(users))), rng.integers(1, 5, len(users))
-    return {"users": users, "items": items, "times": times, "weights": weights}
+    values = {"times": times, "weights": weights, "ratings": weights, "types": weights % 2}
+    return {"users": users, "items": items} | values
 
 
-def toy_on(backend):
-    toy = Toy(backend, USERS, ITEMS)
-    toy.graph, toy.pairs = toy.graph_of(**events_of(toy)), replace(toy.pairs, comparable=False)
+def graph_of(toy, events, name):
+    """With all that a family can read. Only `nodes` needs one type of node."""
+    rng, upload, backend = np.random.default_rng(0), toy.backend.xp.asarray, toy.backend
+    disliked = np.nonzero((rng.random(toy.R.shape) < 0.2) & (toy.R == 0))
+    return replace(
+        toy.graph_of(**events),
+        kind="directed" if name == "nodes" else "bipartite",
+        dislikes=Events(*(upload(each, np.int32) for each in disliked)),
+        type_count=2,
+        user_content=upload(rng.normal(size=(len(toy.R), 3)), np.float32),
+        item_terms={0: csr(backend, rng.random((ITEMS, 300)) < 0.05)},
+    )
+
+
+def toy_on(backend, name):
+    toy = Toy(backend, ITEMS if name == "nodes" else USERS, ITEMS)
+    toy.graph, toy.pairs = graph_of(toy, events_of(toy), name), replace(toy.pairs, comparable=False)
     return toy
 
 
@@ -71,7 +87,7 @@ def assert_same(found, expected, tolerance=0.0):
 
 
 def test_a_pair_has_the_same_columns_alone_as_in_a_batch(name, cpu):
-    toy = toy_on(cpu)
+    toy = toy_on(cpu, name)
     features = features_of(name, toy.graph)
     together = columns(features, toy.pairs)
     alone = [columns(features, toy.pairs[row : row + 1]) for row in range(len(toy.pairs))]
@@ -82,7 +98,7 @@ def test_a_pair_has_the_same_columns_alone_as_in_a_batch(name, cpu):
 
 
 def test_either_device_gives_the_same_columns(name, cpu, cuda):
-    on_cpu, on_cuda = toy_on(cpu), toy_on(cuda)
+    on_cpu, on_cuda = toy_on(cpu, name), toy_on(cuda, name)
     features = features_of(name, on_cpu.graph)
     trained = [on_device(dict(model), cuda) for model in features.trained[name]]
     found = columns(features_of(name, on_cuda.graph, trained), on_cuda.pairs)
@@ -90,16 +106,25 @@ def test_either_device_gives_the_same_columns(name, cpu, cuda):
 
 
 def test_columns_are_the_same_after_saving(name, cpu, tmp_path):
-    toy = toy_on(cpu)
+    toy = toy_on(cpu, name)
     recipe = {"validation": {"positives": 1}, "stacker": {"trees": 2}, "ranking": {"trees": 2}}
     (tmp_path / "one.toml").write_text(
         tomli_w.dumps(recipe | {"features": {name: SMALL.get(name, {})}})
     )
+    events, rng = events_of(toy), np.random.default_rng(0)
+    tags = {"id": range(ITEMS), "tags": [f"a{n % 3}|b{n % 4}" for n in range(ITEMS)]}
+    inputs = {
+        "interactions": events,
+        "user_links": {"coauthors": pandas.DataFrame(np.argwhere(toy.S))},
+        "item_features": tags if name == "terms" else toy.content,
+        "user_features": rng.normal(size=(USERS, 3)),
+    }
     fitted = rapidsrec.fit(
-        events_of(toy),
+        **{"edges": events, "node_features": tags} if name == "nodes" else inputs,
         item_links={"cites": pandas.DataFrame(np.argwhere(toy.C))},
-        user_links={"coauthors": pandas.DataFrame(np.argwhere(toy.S))},
-        item_features=toy.content,
+        user_column="users",
+        item_column="items",
+        event_column="types",
         time_column="times",
         weight_column="weights",
         recipe=tmp_path / "one.toml",
@@ -113,12 +138,12 @@ def test_columns_are_the_same_after_saving(name, cpu, tmp_path):
 
 def test_a_held_out_edge_leaves_no_trace(name, cpu):
     """Not through its repeats, times or weights, nor through what the whole graph has cached."""
-    toy = toy_on(cpu)
+    toy = toy_on(cpu, name)
     columns(features_of(name, toy.graph), toy.pairs)
     edges, events = toy.graph.interactions, events_of(toy)
     is_held = np.arange(edges.nnz) % 7 == 3
     pairs = Pairs(edges.rows[is_held], edges.indices[is_held])
-    never_seen = toy.graph_of(**{k: v[~np.tile(is_held, 2)] for k, v in events.items()})
+    never_seen = graph_of(toy, {k: v[~np.tile(is_held, 2)] for k, v in events.items()}, name)
     found = columns(features_of(name, toy.graph.with_edges(~is_held)), pairs)
     assert_same(found, columns(features_of(name, never_seen), pairs))
 
@@ -126,8 +151,8 @@ def test_a_held_out_edge_leaves_no_trace(name, cpu):
 @pytest.mark.parametrize("entity", ["user", "item"])
 def test_any_relation_counts_whatever_its_name(name, cpu, entity):
     """With a copy of a relation beside it, each of that relation's columns gets a twin."""
-    toy = toy_on(cpu)
-    ((old, relation),) = toy.graph.relations_of(entity).items()
+    toy = toy_on(cpu, name)
+    old, relation = next(iter(toy.graph.relations_of(entity).items()))
     features = features_of(name, toy.graph)
     twinned = replace(toy.graph, relations={**toy.relations, "twin": relation})
     before = columns(features, toy.pairs)
@@ -140,9 +165,9 @@ def test_any_relation_counts_whatever_its_name(name, cpu, entity):
 
 @pytest.mark.parametrize("count", [0, 3])
 def test_any_number_of_relations_trains_and_gives_finite_columns(name, cpu, count):
-    toy, relations = toy_on(cpu), {}
+    toy, relations = toy_on(cpu, name), {}
     for seed in range(count):
-        other = Toy(cpu, USERS, ITEMS, seed)
+        other = Toy(cpu, *toy.R.shape, seed)
         relations[f"u{seed}"] = Relation("user", csr(cpu, other.S).undirected())
         relations[f"i{seed}"] = Relation("item", csr(cpu, other.C))
     found = columns(features_of(name, replace(toy.graph, relations=relations)), toy.pairs)

@@ -17,7 +17,7 @@ from rapidsrec import RapidsrecError
 from rapidsrec.data.dataset import build_dataset
 from rapidsrec.io.edge_lists import read_edges
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from tests.graphs import context_on
 
 
@@ -83,14 +83,16 @@ def read(cpu, tmp_path):
         if isinstance(content, str | bytes):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
             content = tmp_path / name
-        return build_dataset(read_sources(content, context_on(cpu, False), Layout(**layout)), cpu)
+        return build_dataset(
+            read_sources(Inputs(content), context_on(cpu, False), Layout(**layout)), cpu
+        )
 
     return read
 
 
 def found(data):
     ends = data.users.ids.take(data.events.users), data.items.ids.take(data.events.items)
-    assert len(data.events) == data.graph.interactions.nnz
+    assert len(data.events) == data.graph.barred.nnz
     return pairs_of(pandas.DataFrame({"user": ends[0], "item": ends[1]}))
 
 

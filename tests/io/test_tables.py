@@ -22,7 +22,7 @@ from rapidsrec.io.columns import USER
 from rapidsrec.io.edge_lists import read_edges
 from rapidsrec.io.id_lists import read_ids
 from rapidsrec.io.layout import Dialect, Layout
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from tests.graphs import context_on, dense
 
 CLEAN = "ann,007\nbo,7\nann,x1\nann,007\n"
@@ -53,7 +53,9 @@ def load(cpu, tmp_path):
         }
         first, *sides = map(as_source, given, given.values())
         named = dict(zip(("item_links", "user_links", "item_features"), sides, strict=True))
-        sources = read_sources(first, context_on(cpu, quiet=False), Layout(**layout), **named)
+        sources = read_sources(
+            Inputs(first, **named), context_on(cpu, quiet=False), Layout(**layout)
+        )
         return build_dataset(sources, cpu)
 
     return load
@@ -173,7 +175,7 @@ IDS = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.just(" "), min
 def test_any_text_comes_back(cpu, tmp_path_factory, pairs):
     path = tmp_path_factory.mktemp("ids") / "reads.csv"
     pandas.DataFrame(pairs, columns=["user", "item"]).to_csv(path, index=False)
-    assert edges(build_dataset(read_sources(path, context_on(cpu)), cpu)) == set(pairs)
+    assert edges(build_dataset(read_sources(Inputs(path), context_on(cpu)), cpu)) == set(pairs)
 
 
 def test_weights_add_and_times_keep_the_latest(load):
@@ -245,7 +247,7 @@ def test_a_saved_matrix_follows_whole_number_ids(load, tmp_path, suffix):
             {"item_features": "item,size\nx1,1\n7,big\n", "feature_kind": {"size": "number"}},
             "line 3: size 'big' is not a number",
         ),
-        ({"feature_kind": {"size": "number"}}, "there is no --item-features"),
+        ({"feature_kind": {"size": "number"}}, "there is no table of features"),
         ({"item_features": "X1,1\n"}, "1 of its 1 item ids are unknown"),
         ({"item_links": "p,q\n"}, "links.csv: 2 of its 2"),
     ],

@@ -5,7 +5,7 @@ import pytest
 
 from rapidsrec import RapidsrecError
 from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from tests.graphs import context_on
 
 
@@ -14,7 +14,7 @@ def times(cpu, tmp_path):
     def times(header, *cells, **layout):
         rows = [f"u{n},i{n}" + f",{cell}" * (cell is not None) for n, cell in enumerate(cells)]
         (path := tmp_path / "log.csv").write_text("\n".join([f"user,item,{header}", *rows]))
-        edges = read_sources(path, context_on(cpu), Layout(**layout)).interactions
+        edges = read_sources(Inputs(path), context_on(cpu), Layout(**layout)).interactions
         assert len(edges) == len(cells)
         return edges.values["times"].tolist() if "times" in edges.values else None
 
@@ -65,4 +65,7 @@ def test_a_date_order_settles_a_column_that_was_found_and_needs_one(times):
 def test_a_frame_of_datetimes_is_read_alike(cpu):
     when = pandas.to_datetime(["1970-01-02", "1970-01-01"])
     frame = pandas.DataFrame({"user": [1, 2], "item": [3, 4], "datetime": when})
-    assert read_sources(frame, context_on(cpu)).interactions.values["times"].tolist() == [86400, 0]
+    assert read_sources(Inputs(frame), context_on(cpu)).interactions.values["times"].tolist() == [
+        86400,
+        0,
+    ]

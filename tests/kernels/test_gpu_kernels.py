@@ -16,7 +16,7 @@ from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.pushes import SampledProducts
 from rapidsrec.ops.sampling import ranking_batch
 from rapidsrec_kernels import gpu_sizes
-from rapidsrec_kernels.portable.pairs import count_common
+from rapidsrec_kernels.portable.pairs import row_dots
 from tests.embeddings.test_skipgram import planned
 from tests.graphs import csr, random_rows
 
@@ -73,7 +73,7 @@ def test_both_kinds_of_launch_use_the_current_stream(cuda, emulator):
     graph, table = csr(cuda, np.eye(4)), random_rows(cuda, 4, 32, 0, tiled=True)
     for launch in (
         lambda: tables.sparse_product(graph, table),
-        lambda: neighbours.count_common(graph, graph.indices, graph, graph.indices),
+        lambda: neighbours.row_dots(graph, graph.indices, graph, graph.indices),
     ):
         with cuda.xp.cuda.Stream(non_blocking=True) as stream:
             launch()
@@ -94,7 +94,7 @@ def test_pytorch_is_put_on_the_current_stream(cuda, emulator):
 def test_arrays_that_a_kernel_would_misread_are_refused(cuda):
     nodes = cuda.xp.arange(4, dtype=np.int32)
     with pytest.raises(TypeError, match="takes CuPy arrays"):
-        cuda.launch(count_common, 4, *[nodes] * 6, np.zeros(4))
+        cuda.launch(row_dots, 4, *[nodes] * 8, np.zeros(4))
     with pytest.raises(ValueError, match="contiguous"):
         tables.pair_dots(cuda.table(1, 4, 32), nodes[::2], nodes[:2])
 

@@ -124,7 +124,7 @@ def test_nothing_in_a_model_is_pickled(tmp_path):
     assert len(names) > 20 and not any(
         bytes(arrays[name])[:1] == b"\x80" for name in names if not name.endswith(".npy")
     )
-    assert all(arrays[name].dtype.kind in "fi" for name in names if name.endswith(".npy"))
+    assert all(arrays[name].dtype.kind in "bfi" for name in names if name.endswith(".npy"))
 
 
 def edit(path, old, new):

@@ -18,7 +18,7 @@ from rapidsrec.embeddings.skipgram import SkipGramSettings, train_skipgram
 from rapidsrec.errors import InputError
 from rapidsrec.io.course import CANDIDATES, find_files
 from rapidsrec.io.edge_lists import read_edges
-from rapidsrec.io.sources import read_sources
+from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.model.fitted import fit_model
 from rapidsrec.ops import backend
 from rapidsrec.ranking import network, trees
@@ -105,7 +105,9 @@ def test_integer_rows_reach_the_graph_without_returning(cuda, emulator, tmp_path
         np.savetxt(path := tmp_path / name, pairs, "%d")
     read = {
         "course": lambda: course_dataset(tmp_path, cuda).graph.interactions,
-        "table": lambda: build_dataset(read_sources(path, context), cuda).graph.interactions,
+        "table": lambda: (
+            build_dataset(read_sources(Inputs(path), context), cuda).graph.interactions
+        ),
         "edges": lambda: read_edges(path, context).graph,
     }
     with emulator.counting() as counted:
@@ -117,7 +119,7 @@ def test_integer_rows_reach_the_graph_without_returning(cuda, emulator, tmp_path
 def test_integers_in_a_cupy_frame_stay_too(cuda, emulator):
     frame = dict(zip(("user", "item"), cuda.xp.arange(20_000).reshape(2, -1) % 7 - 3, strict=True))
     with emulator.counting() as counted:
-        data = build_dataset(read_sources(frame, context_on(cuda)), cuda)
+        data = build_dataset(read_sources(Inputs(frame), context_on(cuda)), cuda)
     assert counted.bytes_to_host < 2000
     assert (
         sorted(data.users.ids.to_pylist()) == list(range(-3, 4))

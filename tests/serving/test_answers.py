@@ -173,8 +173,17 @@ def test_explanations_add_up_and_cite_real_edges(model, saved, tables, capsys):
     reads, links, friends = (
         pairs_of(tables[k]) for k in ("interactions", "item_links", "user_links")
     )
-    seen = set()
-    for user, item, _, listed, _ in model.recommend(model.users[:8], 1).itertuples(index=False):
+    seen, lists = set(), model.recommend(model.users[:8], len(model.items))
+    # Beside the tops of the lists, whatever they are, a pair with a link in each direction.
+    rows = list(lists.itertuples(index=False))
+    linked = [
+        next(r for r in rows if any(b == r.item and (r.user, a) in reads for a, b in each))
+        for each in (links, {(b, a) for a, b in links})
+    ]
+    befriended = next(
+        r for r in rows if any(a == r.user and (b, r.item) in reads for a, b in friends)
+    )
+    for user, item, _, listed, _ in [*(r for r in rows if r.rank == 1), *linked, befriended]:
         found = model.explain(user, item)
         assert (found["score"], found["list_score"]) == (model.score(user, item)[0], listed)
         for kind in ("", "list_"):
@@ -231,7 +240,7 @@ def test_refusals(model, saved, generated, tmp_path, capsys):
             ["fit", generated, "--model", tmp_path, "--recipe", "classic"],
             "serves `run` and `ablate` only",
         ),
-        (["fit", "--model", tmp_path], "either a course folder or --interactions"),
+        (["fit", "--model", tmp_path], "either a course folder, --interactions or"),
         (
             ["fit", "--interactions", tmp_path / "pairs.csv", "--model", tmp_path],
             "pairs.csv: too few edges",

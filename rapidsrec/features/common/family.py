@@ -13,6 +13,7 @@ from rapidsrec.engines import Engine
 from rapidsrec.errors import check_known
 from rapidsrec.ops.arrays import Advance
 from rapidsrec.ops.backend import Array
+from rapidsrec.ops.paths import Chain
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.settings import Settings
@@ -45,6 +46,10 @@ class Family:
     on_engine: Callable[[Any, Engine], Any] = lambda prepared, engine: prepared
     # Unit vectors of all nodes, from what `prepare` returned, in which to look for candidates.
     space: Callable[[Any], Array | None] = lambda prepared: None
+    # Likewise: chains from users to items whose best ends are candidates.
+    chains: Callable[[Any], Sequence[Chain]] = lambda prepared: ()
+    # Likewise: a popularity of the items whose highest are candidates for everyone.
+    shares: Callable[[Any], Array | None] = lambda prepared: None
     # About how many bytes the family holds for a graph with content of a given width.
     memory: Callable[[Any, Graph, int], int] = lambda config, graph, content: 0
     # About how many columns it gives for that graph and content.

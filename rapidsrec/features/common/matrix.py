@@ -14,6 +14,8 @@ from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.settings import Settings
 
+ROWS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 22}
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureMatrix:
@@ -21,9 +23,13 @@ class FeatureMatrix:
 
     def rows(self, which: Array) -> Array:
         """A (rows, columns) array."""
-        xp = backend_of(which).xp
-        stacked = xp.stack([column[which] for column in self.columns.values()])
-        return xp.ascontiguousarray(stacked.T)
+        backend = backend_of(which)
+        rows = backend.xp.empty((len(which), len(self.columns)), dtype=np.float32)
+        for first in range(0, len(which), step := ROWS_AT_ONCE[backend.name]):
+            part = which[first : first + step]
+            stacked = backend.xp.stack([column[part] for column in self.columns.values()])
+            rows[first : first + step] = stacked.T
+        return rows
 
     @classmethod
     def joined(cls, parts: list[dict[str, Array]]) -> "FeatureMatrix":

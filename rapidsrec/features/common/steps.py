@@ -14,9 +14,15 @@ BACKWARD = 0.5  # of a step back, against one forward
 RECENT = 1.5  # the half-life of a user's recent events
 
 
+def latest_views(sequences: Sequences) -> dict[str, Csr]:
+    """From users to their last item, the one before, and their recent ones."""
+    last, previous = (sequences.histories(1.0 * (sequences.later == n)) for n in (0, 1))
+    return {"last": last, "previous": previous, "recent": sequences.recent(RECENT)}
+
+
 def damped(counts: Csr, sequences: Sequences) -> Csr:
     """Over the root of both items' degrees."""
-    roots = sequences.graph.interactions.T.degrees.astype(np.float32) ** 0.5
+    roots = sequences.edges.T.degrees.astype(np.float32) ** 0.5
     return replace(counts, data=counts.data / (roots[counts.rows] * roots[counts.indices]))
 
 

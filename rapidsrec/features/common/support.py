@@ -4,7 +4,7 @@ import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.ops.backend import Array
-from rapidsrec.ops.neighbours import count_common
+from rapidsrec.ops.neighbours import row_dots
 
 
 def degree_columns(graph: Graph, pairs: Pairs) -> dict[str, Array]:
@@ -20,7 +20,7 @@ def degree_columns(graph: Graph, pairs: Pairs) -> dict[str, Array]:
 def user_support(graph: Graph, pairs: Pairs) -> dict[str, Array]:
     """For each relation among users: how many of the user's linked users have the item."""
     return {
-        name: count_common(relation.undirected, pairs.users, graph.interactions.T, pairs.items)
+        name: row_dots(relation.undirected, pairs.users, graph.interactions.T, pairs.items)
         for name, relation in graph.relations_of("user").items()
     }
 
@@ -28,7 +28,7 @@ def user_support(graph: Graph, pairs: Pairs) -> dict[str, Array]:
 def item_support(graph: Graph, pairs: Pairs) -> dict[tuple[str, str], Array]:
     """For each relation among items: how many of the user's items are "out" or "in" links of it."""
     return {
-        (name, way): count_common(graph.interactions, pairs.users, links, pairs.items)
+        (name, way): row_dots(graph.interactions, pairs.users, links, pairs.items)
         for name, relation in graph.relations_of("item").items()
         for way, links in (("out", relation.edges), ("in", relation.edges.T))
     }

@@ -9,7 +9,7 @@ import pytest
 
 from rapidsrec import RapidsrecError
 from rapidsrec.io.feature_columns import kind_of
-from rapidsrec.io.item_features import read_item_features
+from rapidsrec.io.features import read_features
 from rapidsrec.io.layout import Layout
 from tests.graphs import context_on
 
@@ -38,7 +38,8 @@ FILMS = pandas.DataFrame(
 @pytest.fixture
 def read(cpu):
     def read(source, like=None, **layout):
-        return read_item_features(source, Layout(**layout), context_on(cpu, quiet=False), like)
+        context, encodings = context_on(cpu, quiet=False), {"item": like} if like else {}
+        return read_features({"item": source}, Layout(**layout), context, encodings)["item"]
 
     return read
 
