@@ -8,8 +8,8 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.data.terms import WIDTH
 from rapidsrec.features.common.family import Columns
 from rapidsrec.features.common.term_rows import by_rarity
-from rapidsrec.ops.arrays import Advance, ratio
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.arrays import Advance, random_words, ratio
+from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.neighbours import row_dots
 from rapidsrec.ops.paths import Chain
@@ -25,6 +25,9 @@ COMPARED = ((0, 1), (0, 2), (1, 2), (0, 4))  # besides each level with itself
 # Terms are smoothed in tables of about this many cells. With too many terms, some share a column.
 TERM_CELLS = 1 << 24
 MOST_TERMS = 256  # of a node
+# A node's crowding is its mean cosine to the nearest few of about this many nodes.
+CROWD, NEAREST, CROWDED_LEVELS = 4096, 10, (0, 1)
+ROWS_AT_ONCE = {"cpu": 1 << 10, "cuda": 1 << 14}
 
 
 class Prepared(NamedTuple):
@@ -32,6 +35,7 @@ class Prepared(NamedTuple):
     discounted: dict[str, Csr]  # the links, by how a shared neighbour counts
     # Of "content" and "terms", a table of unit rows: all nodes at one level, then at the next.
     smoothed: dict[str, Array]
+    crowding: dict[tuple[str, int], Array]  # of each node, by table and level
 
 
 def _term_width(graph: Graph) -> int:
@@ -48,7 +52,9 @@ def memory(config: Config, graph: Graph, content: int) -> int:
 
 def width(config: Config, graph: Graph, content: int) -> int:
     tables = bool(content) + bool(_term_width(graph))
-    return graph.is_one_type * (8 + tables * (len(LEVELS) + 2 * len(COMPARED)))
+    return graph.is_one_type * (
+        8 + tables * (len(LEVELS) + 2 * len(COMPARED) + 3 * len(CROWDED_LEVELS))
+    )
 
 
 def _dense_terms(graph: Graph) -> Array:
@@ -73,6 +79,19 @@ def _smoothed(graph: Graph, links: Csr, rows: Array) -> Array:
     return levels.reshape(1, -1, levels.shape[2])
 
 
+def _crowding(unit: Array) -> Array:
+    """A high cosine says less between nodes that are near many others."""
+    backend, xp = backend_of(unit), backend_of(unit).xp
+    luck = random_words(backend, len(unit), 0)
+    crowd, step, means = xp.sort(xp.argsort(luck)[:CROWD]), ROWS_AT_ONCE[backend.name], []
+    others, count = unit[crowd].T, min(NEAREST, len(crowd))
+    for first in range(0, len(unit), step):
+        cosines = unit[first : first + step] @ others
+        cosines[xp.arange(first, first + len(cosines))[:, None] == crowd] = 0
+        means.append(xp.partition(cosines, -count, axis=1)[:, -count:].mean(axis=1))
+    return xp.concatenate(means)
+
+
 def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
     if not graph.is_one_type:
         return None
@@ -85,7 +104,14 @@ def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | N
     }
     given = {"content": graph.content, "terms": _dense_terms(graph) if _term_width(graph) else None}
     smoothed = {k: _smoothed(graph, links, rows) for k, rows in given.items() if rows is not None}
-    return Prepared(links, discounted, smoothed)
+    crowding = {
+        (name, hops): _crowding(
+            levels.reshape(len(LEVELS), graph.item_count, -1)[LEVELS.index(hops)]
+        )
+        for name, levels in smoothed.items()
+        for hops in CROWDED_LEVELS
+    }
+    return Prepared(links, discounted, smoothed, crowding)
 
 
 def space(prepared: Prepared | None) -> Array | None:
@@ -106,7 +132,8 @@ def chains(prepared: Prepared | None) -> list[Chain]:
 def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     if prepared is None:
         return
-    (links, discounted, smoothed), xp, ends = prepared, graph.backend.xp, (pairs.users, pairs.items)
+    links, discounted, smoothed, crowding = prepared
+    xp, ends = graph.backend.xp, (pairs.users, pairs.items)
     shared = {name: row_dots(links, ends[0], each, ends[1]) for name, each in discounted.items()}
     yield from shared.items()
     degrees = [links.degrees[end].astype(np.float32) for end in ends]
@@ -122,7 +149,13 @@ def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Adva
         return pair_dots(levels, *rows)
 
     for name, levels in smoothed.items():
-        yield from ((f"{name}{hops}", cosines(levels, hops, hops)) for hops in LEVELS)
+        for hops in LEVELS:
+            yield f"{name}{hops}", (cosine := cosines(levels, hops, hops))
+            if hops in CROWDED_LEVELS:
+                both = tuple(crowding[name, hops][end] for end in ends)
+                yield f"{name}{hops}_excess", 2 * cosine - sum(both)
+                yield f"{name}{hops}_lower_crowding", xp.minimum(*both)
+                yield f"{name}{hops}_higher_crowding", xp.maximum(*both)
         for near, far in COMPARED:
             both = cosines(levels, near, far), cosines(levels, far, near)
             yield f"{name}{near}_{far}_lower", xp.minimum(*both)

@@ -162,3 +162,18 @@ def test_the_user_can_overrule_a_kind(read):
 def test_what_cannot_be_meant_is_refused(read, source, kinds, message):
     with pytest.raises(RapidsrecError, match=message):
         read(source, feature_kind=kinds)
+
+
+def test_prices_and_percentages_are_numbers(read):
+    amounts = [5, 12.5, 300, 7, 41]
+    table = {"item": list("abcde"), "plain": amounts}
+    table |= {form: [form.format(n) for n in amounts] for form in ("${}", "{} €", "{}%")}
+    plain, *others = blocks(read(table)).values()
+    assert len(others) == 3 and all(np.array_equal(each, plain) for each in others)
+
+
+def test_a_bag_of_words_is_taken_as_terms_and_an_embedding_is_not(read):
+    rng = np.random.default_rng(0)
+    bags = (rng.random((200, 400)) < 0.03).astype(np.float32)
+    assert read(bags).terms[0].nnz == bags[:, bags.sum(axis=0) > 1].sum()
+    assert not read(bags * rng.random(bags.shape)).terms

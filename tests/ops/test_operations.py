@@ -169,3 +169,9 @@ def test_ranks(backend, rows):
         np.testing.assert_array_equal(
             within[groups == group], rankdata(scores[groups == group]) - 0.5
         )
+
+
+def test_a_product_of_sparse_matrices(backend):
+    rng = np.random.default_rng(0)
+    left, right = (rng.random(shape) * (rng.random(shape) < 0.2) for shape in ((9, 7), (7, 12)))
+    np.testing.assert_allclose(dense(csr(backend, left) @ csr(backend, right)), left @ right, 1e-5)

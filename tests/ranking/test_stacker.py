@@ -62,3 +62,24 @@ def test_the_network_helps_on_a_smooth_trend_and_scores_assume_equal_classes(cpu
         assert scores.mean() == pytest.approx(truth.mean(), abs=0.025)
         errors.append(np.abs(scores - truth).mean())
     assert errors[1] < 0.8 * errors[0]
+
+
+def test_the_list_network_learns_order_within_lists_and_gives_probabilities(backend):
+    """The true row has its list's highest `near`. `level` differs only between lists."""
+    rng, lists = np.random.default_rng(0), np.arange(400).repeat(8)
+    level = rng.normal(size=400).astype(np.float32)[lists]
+    near = rng.normal(size=len(lists)).astype(np.float32) + 3 * level
+    labels = (near.reshape(-1, 8) == near.reshape(-1, 8).max(axis=1, keepdims=True)).ravel()
+    upload, context = backend.xp.asarray, context_on(backend)
+    features = FeatureMatrix({"a.near": upload(near), "b.level": upload(level)})
+    examples, is_validation = (
+        stacker.Examples(features, upload(labels), upload(lists)),
+        lists >= 300,
+    )
+    parts = upload(~is_validation), upload(is_validation)
+    ranker = stacker.fit_list_network(examples, *parts, 400, context)
+    scores = to_host(ranker.predict(features, context))[is_validation].reshape(-1, 8)
+    assert (
+        scores.argmax(axis=1) == labels[is_validation].reshape(-1, 8).argmax(axis=1)
+    ).mean() > 0.9
+    assert scores.sum(axis=1).mean() == pytest.approx(1, abs=0.1)

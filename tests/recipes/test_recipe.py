@@ -67,3 +67,13 @@ def test_bad_recipes(tmp_path, text, message):
 def test_a_value_of_the_wrong_kind_is_named(key, value, message):
     with pytest.raises(RapidsrecError, match=message):
         load_recipe("default", {key: value})
+
+
+def test_a_recipe_adjusts_to_the_data_but_not_against_the_users_settings():
+    plain, timed = load_recipe("default").adjusted([]), load_recipe("default").adjusted(["times"])
+    assert set(plain.features) - set(timed.features) == {"contexts"}
+    assert (plain.features["diffusion"].hops, timed.features["diffusion"].hops) == (9, 5)
+    asked = {"features.diffusion.hops": 7, "features.contexts.dim": 32}
+    own = load_recipe("default", asked).adjusted(["times"])
+    assert (own.features["diffusion"].hops, own.features["contexts"].dim) == (7, 32)
+    assert own.stacker == timed.stacker != plain.stacker
