@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from rapidsrec.data.ids import TEXT, on_host
 from rapidsrec.data.terms import LIST_SEPARATORS, split_terms
-from rapidsrec.errors import InputError
+from rapidsrec.errors import InputError, shorten
 from rapidsrec.io.columns import SAMPLE_ROWS, untyped
 from rapidsrec.io.dates import read_times
 from rapidsrec.io.fields import MISSING, Fields, flags, is_text, matches
+from rapidsrec.runtime.messages import warn
 
 _TRUE, _FALSE = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
 _NUMBER = r"^[+-]?[.,]?\d[\d.,' \xa0\x{202f}]*([eE][+-]?\d+)?$"
@@ -22,6 +23,8 @@ _DATE = rf"^(\d{{4}}[./-]\d\d?[./-]\d\d?|({_BEFORE_THE_YEAR})\d{{4}}\b)"
 _CODE = re.compile(r"(.*[ _])?(id|code|zip)")
 # A column with this share of numbers is one of numbers, and its other cells are errors.
 MOSTLY = 0.8
+# Up to this share of such cells may be words, such as `unknown`, that stand for no value.
+STRAY_WORDS = 0.01
 
 
 def _is_list(column: pa.Array) -> bool:
@@ -58,7 +61,8 @@ def _kind_of_words(sample: pa.Array) -> str:
     if matches(sample, LIST_SEPARATORS).mean() >= 0.1 and is_like_names:
         return "list"
     is_prose = spaces(sample) >= 3 or (spaces(sample) >= 0.5 and distinct_share(sample) > 0.95)
-    return "text" if is_prose else "category"
+    is_mix = len(pc.unique(split_terms(sample, "text")[1])) < len(pc.unique(sample)) / 2
+    return "text" if is_prose or (is_mix and spaces(sample) >= 0.3) else "category"
 
 
 def kind_of(column: pa.Array, name: str) -> str:
@@ -102,10 +106,23 @@ def _given_numbers(fields: Fields, name: str, date_order: str | None) -> np.ndar
     return fields.numbers(0, name)[:, None]
 
 
+def _stray_words(fields: Fields, name: str, is_given: np.ndarray) -> np.ndarray:
+    """A mask of the cells with no digit, if they are few."""
+    if is_text(column := on_host(fields.columns[0])):
+        is_word = is_given & ~matches(column, r"\d")
+        if 0 < (count := is_word.sum()) <= STRAY_WORDS * is_given.sum():
+            first = int(is_word.argmax())
+            example = f"{shorten(column[first].as_py())} on {fields.unit} {fields.lines[first]}"
+            warn(f"{fields.source}: {count:,} words in {name} are taken as missing, as {example}")
+            return is_word
+    return np.zeros(len(fields), dtype=bool)
+
+
 def as_numbers(fields: Fields, name: str, date_order: str | None) -> np.ndarray:
     """Its one column as a matrix, with NaN for what is missing."""
     if (is_missing := _is_missing(on_host(fields.columns[0]))).all():
         return np.full((len(fields), 1), np.nan)
+    is_missing |= _stray_words(fields, name, ~is_missing)
     given = _given_numbers(fields.where(~is_missing), name, date_order)
     if not is_missing.any():
         return given

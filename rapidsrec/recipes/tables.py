@@ -1,5 +1,6 @@
 """The tables of a recipe that belong to no family or model."""
 
+import re
 from collections.abc import Collection
 from typing import Any, Literal
 
@@ -55,9 +56,10 @@ class Adjustment(Settings):
     def unless_set(self, keys: Collection[str]) -> "Adjustment":
         """Less what a user's own changes to these settings would contradict."""
         named = {key.split(".")[1] for key in keys if key.startswith("features.")}
+        paths = [re.sub(r"\.\d+\b", "", key) + "." for key in keys]  # less places in lists
         return Adjustment(
             without=tuple(name for name in self.without if name not in named),
-            settings={key: value for key, value in self.settings.items() if key not in keys},
+            settings={k: v for k, v in self.settings.items() if not f"{k}.".startswith((*paths,))},
         )
 
 

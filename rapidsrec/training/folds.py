@@ -24,8 +24,8 @@ MIN_FOLDS = 2
 # Each fold in time also loses the later folds' edges.
 MAX_FOLDS_IN_TIME = 3
 VALIDATION_SHARE = 0.15
-# Folds by date need users who come back: this share of their users, and this many or else half.
-RETURNING_SHARE, RETURNING_USERS = 0.05, 100
+# Folds by date need users who come back: this share of their users, and enough events of theirs.
+RETURNING_SHARE, RETURNING_EVENTS = 0.05, 500
 
 
 class SplitError(Exception):
@@ -162,7 +162,8 @@ def is_cut_by_user(graph: Graph, settings: ValidationSettings) -> bool:
     is_earlier = graph.backend.xp.zeros(graph.user_count, dtype=bool)
     is_earlier[users[:cut]] = True
     returning = int(is_earlier[later := distinct(users[cut:])].sum())
-    too_few = returning < max(RETURNING_SHARE * len(later), min(RETURNING_USERS, len(later) / 2))
+    events, enough = int(is_earlier[users[cut:]].sum()), min(RETURNING_EVENTS, len(users[cut:]) / 2)
+    too_few = returning < RETURNING_SHARE * len(later) or events < enough
     return too_few and int((graph.interactions.degrees > 1).sum()) > max(returning, MIN_CLASS_SIZE)
 
 

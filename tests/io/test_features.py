@@ -177,3 +177,18 @@ def test_a_bag_of_words_is_taken_as_terms_and_an_embedding_is_not(read):
     bags = (rng.random((200, 400)) < 0.03).astype(np.float32)
     assert read(bags).terms[0].nnz == bags[:, bags.sum(axis=0) > 1].sum()
     assert not read(bags * rng.random(bags.shape)).terms
+
+
+def test_a_rare_word_among_numbers_is_missing_and_is_reported(read, caplog):
+    table = {"item": range(200), "year": [str(1900 + n % 90) for n in range(200)]}
+    gap = read(table | {"year": [*table["year"][:7], None, *table["year"][8:]]})
+    word = read(table | {"year": [*table["year"][:7], "unknown", *table["year"][8:]]})
+    np.testing.assert_array_equal(blocks(word)["year"], blocks(gap)["year"])
+    assert "'unknown' on row 8" in caplog.text
+
+
+def test_mixes_of_a_few_words_are_text_and_names_of_two_words_are_not():
+    rng, genres = np.random.default_rng(0), ["Action", "Comedy", "Drama", "War", "Crime", "Noir"]
+    mixes = [" ".join(rng.choice(genres, 1 + n % 3, replace=False)) for n in range(200)]
+    assert kind_of(pa.array(mixes), "class") == "text"
+    assert kind_of(pa.array(["New York", "New Delhi", "Los Angeles"] * 9), "city") == "category"
