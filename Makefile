@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# numba-cuda has no build for Python 3.15.
+PYTHON_VERSION := $(file <.python-version)
+PYTHON ?= $(if $(shell command -v python$(PYTHON_VERSION)),python$(PYTHON_VERSION),python3)
 OUT ?= out
 ARGS ?=
 HAS_DRIVER := $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1)
@@ -56,12 +58,10 @@ gpu-emulate: .venv/.dev $(WHEELS)
 emulate-forward emulate-reverse: emulate-%:
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -p no:cacheprovider --emulate $* $(ARGS)
 
-# Resolves what a GPU machine would get, and installs nothing. `===` rules out a CPU build.
+# Resolves what a GPU machine would get, and installs nothing.
 gpu-resolve: $(INSTALLED)
-	mkdir -p build && sed -n 's/^torch==/torch===/p' constraints.txt > build/gpu-torch.txt
 	for extras in cuda rapids dev,rapids; do \
-		timeout 1200 $(PIP) --constraint build/gpu-torch.txt --dry-run --ignore-installed \
-			--editable ".[$$extras]" || exit 1; \
+		timeout 1200 $(PIP) --dry-run --ignore-installed --editable ".[$$extras]" || exit 1; \
 	done
 
 docker-run: docker-folders

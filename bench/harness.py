@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -35,8 +35,6 @@ from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.progress import Progress
 from rapidsrec.training.folds import Fold, split_by_row
 from rapidsrec_kernels.cpu.launch import THREADS
-
-Result = TypeVar("Result")
 
 # For measuring the limits of the device.
 SUMMED_CELLS = 1 << 26
@@ -128,7 +126,7 @@ class Bench:
     def on_gpu(self, target: float | None) -> float | None:
         return target if self.backend.on_gpu else None
 
-    def timed(self, work: Callable[[], Result]) -> tuple[float, Result]:
+    def timed[Result](self, work: Callable[[], Result]) -> tuple[float, Result]:
         self.backend.synchronize()
         started = time.perf_counter()
         result = work()

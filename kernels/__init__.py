@@ -5,12 +5,12 @@ a launcher for those bodies, and the dense kernels that need a device's own vect
 """
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import xxhash
 
-Array: TypeAlias = Any  # a NumPy or CuPy array, or a kernel's view of one
-Scalar: TypeAlias = Any  # a number of a fixed width, inside a kernel
+type Array = Any  # a NumPy or CuPy array, or a kernel's view of one
+type Scalar = Any  # a number of a fixed width, inside a kernel
 
 # Dense rows are padded with zeros to a multiple of this many floats.
 ROW_MULTIPLE = 32

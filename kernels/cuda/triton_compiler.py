@@ -27,7 +27,7 @@ def compile_tiled(
     compiled = triton.compile(
         ASTSource(kernel, signature, dict(constants), aligned),
         GPUTarget("cuda", architecture, WARP),
-        {"num_warps": warps},
+        {"num_warps": warps, "enable_fp_fusion": True},
     )
     ptx = compiled.asm["ptx"]
     if ptx.count(f"{name}_param_{len(kinds) + SCRATCH_POINTERS}"):

@@ -196,7 +196,7 @@ def push(
 
 
 @_inline
-def _replace_least(nodes: Array, values: Array, at: int, node: int, value: Scalar) -> None:
+def replace_least(nodes: Array, values: Array, at: int, node: int, value: Scalar) -> None:
     """Row `at` is a heap, with its least value first."""
     slot, count = 0, nodes.shape[1]
     while 2 * slot + 1 < count:
@@ -248,5 +248,5 @@ def keep_best(
             team.sync()
             for kept in range(start, start + count * (team.member() == 0)):
                 if values[kept] > best_values[at, 0]:
-                    _replace_least(best_nodes, best_values, at, nodes[kept], values[kept])
+                    replace_least(best_nodes, best_values, at, nodes[kept], values[kept])
             team.sync()

@@ -12,25 +12,23 @@ integers, at a `scale`, because their total does not depend on the order in whic
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba.extending import overload, register_jitable
 
 from .. import Array, Scalar
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 BODIES: set[Callable[..., None]] = set()
 
 
-def body(function: Function) -> Function:
+def body[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a kernel body whose items each get a team, rather than a thread."""
     BODIES.add(function)
     return register_jitable(function)
 
 
-def _on_cpu(function: Function) -> Function:
+def _on_cpu[Function: Callable[..., Any]](function: Function) -> Function:
     options = {"forceinline": True}
     overload(function, target="cpu", strict=False, jit_options=options)(lambda *_: function)
     return function

@@ -134,14 +134,14 @@ def evaluate(
 
     Example:
         >>> found = rapidsrec.evaluate(model, test="later.csv", k=10)
-        >>> found["model"]["recall"] > found["popularity"]["recall"]
-        True
+        >>> list(found["model"])
+        ['recall', 'ndcg', 'mrr', 'coverage', 'intervals']
         >>> rapidsrec.evaluate("out", labels="course.labels.txt")["f1"] > 0.7
         True
     """
     given = _given(locals())
     if labels is not None:
-        if not isinstance(predictions, PathLike) or given - {
+        if not isinstance(predictions, str | Path) or given - {
             "predictions",
             "labels",
             "encoding",

@@ -4,16 +4,13 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from rapidsrec.errors import RapidsrecError, suggestion
 from rapidsrec.io.layout import FeatureKind
 from rapidsrec.runtime.forks import guard_against_fork
-
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
 
 
 class Frame(Protocol):
@@ -43,31 +40,33 @@ class Matrix(Protocol):
     def shape(self) -> object: ...
 
 
-PathLike: TypeAlias = str | Path
-Id: TypeAlias = str | int
-IdList: TypeAlias = Id | Collection[Id]
-ColumnChoice: TypeAlias = str | int | None
-TableLike: TypeAlias = PathLike | Frame | Mapping[str, Collection[object]] | Sequence[Sequence[Id]]
-Interactions: TypeAlias = TableLike | SparseMatrix | HeteroData
-LinkTables: TypeAlias = TableLike | SparseMatrix | Mapping[str, TableLike | SparseMatrix] | None
-Features: TypeAlias = TableLike | Matrix | None
-FeatureKinds: TypeAlias = Mapping[str, FeatureKind] | None
-Changes: TypeAlias = Mapping[str, object] | None
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-EngineName: TypeAlias = Literal["auto", "builtin", "rapids"]
-FileFormat: TypeAlias = Literal["table", "adjacency"]
-DecimalMark: TypeAlias = Literal[".", ","] | None
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"] | None
-Predict: TypeAlias = Literal["later", "next"] | None
-Rule: TypeAlias = Literal["auto", "validation", "degree", "quota", "share", "threshold"]
-JsonObject: TypeAlias = dict[str, Any]
+type PathLike = str | Path
+type Id = str | int
+type IdList = Id | Collection[Id]
+type ColumnChoice = str | int | None
+type TableLike = PathLike | Frame | Mapping[str, Collection[object]] | Sequence[Sequence[Id]]
+type Interactions = TableLike | SparseMatrix | HeteroData
+type LinkTables = TableLike | SparseMatrix | Mapping[str, TableLike | SparseMatrix] | None
+type Features = TableLike | Matrix | None
+type FeatureKinds = Mapping[str, FeatureKind] | None
+type Changes = Mapping[str, object] | None
+type Device = Literal["auto", "cpu", "cuda"]
+type EngineName = Literal["auto", "builtin", "rapids"]
+type FileFormat = Literal["table", "adjacency"]
+type DecimalMark = Literal[".", ","] | None
+type DateOrder = Literal["dmy", "mdy", "ymd"] | None
+type Predict = Literal["later", "next"] | None
+type Rule = Literal["auto", "validation", "degree", "quota", "share", "threshold"]
+type JsonObject = dict[str, Any]
 
 
 class KeywordError(RapidsrecError, TypeError):
     pass
 
 
-def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+def public[**Parameters, Returned](
+    function: Callable[Parameters, Returned],
+) -> Callable[Parameters, Returned]:
     """Wraps every public call. An unknown keyword is refused, with the one likely meant."""
     known = [name for name in inspect.signature(function).parameters if name != "self"]
 

@@ -5,7 +5,7 @@ A model keeps its encoders, so that new items are encoded as the first ones were
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,9 @@ from rapidsrec.ops.backend import Array, Backend
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import unit_rows
 
-EncoderKind: TypeAlias = Literal["vector", "number"] | TermKind
+type EncoderKind = Literal["vector", "number"] | TermKind
 # A matrix with NaN for what is missing, or for the kinds that have terms, text or lists of it.
-Values: TypeAlias = np.ndarray | pa.Array
+type Values = np.ndarray | pa.Array
 
 QUANTILES = 9
 # This many number columns on one scale are the dimensions of an embedding, and stay together.

@@ -1,6 +1,7 @@
 """The log of interactions. Every row is kept, so x, y, x is three events."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Events:
             columns = {}
             for name, old in self.columns().items():
                 if (new := getattr(added, name)) is None:
-                    usual = np.max if name == "times" else np.median
+                    usual: Any = np.max if name == "times" else np.median
                     fill = _NOT_GIVEN[name] if name in _NOT_GIVEN else usual(to_host(old))
                     new = xp.full(len(added), fill, dtype=old.dtype)
                 columns[name] = xp.concatenate([old, new])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,7 @@ class Integers:
         return Integers(distinct(self.values), self.type)
 
 
-Ids: TypeAlias = pa.Array | Integers
+type Ids = pa.Array | Integers
 
 
 def on_host(ids: Ids) -> pa.Array:

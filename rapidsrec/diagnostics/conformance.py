@@ -183,7 +183,9 @@ def principal_axes(engine: Engine) -> None:
         engine.backend.xp.asarray(rows[:, :1].copy()), 1
     )
     found = abs(float(axes[0, 0])), float(variances[0])
-    expect(np.allclose(found, (1, rows[:, 0].var(ddof=1)), rtol=1e-3), "a wrong single axis")
+    expect(
+        np.allclose(found, (1.0, float(rows[:, 0].var(ddof=1))), rtol=1e-3), "a wrong single axis"
+    )
 
 
 def nearest(engine: Engine) -> None:

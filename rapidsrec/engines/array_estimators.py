@@ -1,4 +1,7 @@
-"""The few scikit-learn estimators that we use, on device arrays, for a GPU that lacks cuML."""
+"""The few scikit-learn estimators that we use, on device arrays, for a GPU that lacks cuML.
+
+The CPU takes its nearest neighbours from here too: scikit-learn works them out in float64.
+"""
 
 from typing import Self
 
@@ -6,8 +9,9 @@ import numpy as np
 
 from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.memory import block_bytes
+from rapidsrec_kernels.cpu.nearest import keep_largest
 
-DISTANCE_BYTES = 256 << 20
+DISTANCE_BYTES = {"cpu": 64 << 20, "cuda": 256 << 20}
 NEWTON_STEPS = 50
 
 
@@ -31,12 +35,19 @@ class NearestNeighbors:
 
     def kneighbors(self, queries: Array, count: int, return_distance: bool) -> Array:
         backend = backend_of(queries)
-        step = max(block_bytes(backend, DISTANCE_BYTES) // (4 * len(self.rows)), 1)
+        step = max(block_bytes(backend, DISTANCE_BYTES[backend.name]) // (4 * len(self.rows)), 1)
         nearest = backend.xp.empty((len(queries), count), dtype=np.int64)
         for first in range(0, len(queries), step):
-            distances = self.half_squares - queries[first : first + step] @ self.rows.T
-            nearest[first : first + step] = backend.xp.argsort(distances, axis=1)[:, :count]
+            nearest[first:][:step] = self._best(queries[first:][:step] @ self.rows.T, count)
         return nearest
+
+    def _best(self, dots: Array, count: int) -> Array:
+        if (backend := backend_of(dots)).on_gpu:
+            return backend.xp.argsort(self.half_squares - dots, axis=1)[:, :count]
+        columns = np.zeros((len(dots), count), dtype=np.int32)
+        values = np.full(columns.shape, -np.inf, dtype=dots.dtype)
+        backend.launch(keep_largest, len(dots), dots, self.half_squares, columns, values, grain=32)
+        return np.take_along_axis(columns, np.argsort(-values, axis=1), axis=1)
 
 
 class LogisticRegression:

@@ -26,12 +26,12 @@ class Estimators:
             credit("CuPy")
             yield array_estimators
             return
-        from sklearn import decomposition, linear_model, neighbors
+        from sklearn import decomposition, linear_model
 
         credit("scikit-learn")
         yield SimpleNamespace(
             PCA=partial(decomposition.PCA, svd_solver="covariance_eigh"),
-            NearestNeighbors=partial(neighbors.NearestNeighbors, algorithm="brute"),
+            NearestNeighbors=array_estimators.NearestNeighbors,
             LogisticRegression=linear_model.LogisticRegression,
         )
 

@@ -118,7 +118,7 @@ def open_matrix_market(path: Path, content: bytes, reader: ArrowTables) -> Typed
     try:
         if scipy.io.mminfo(io.BytesIO(content))[2] > len(content):
             raise ValueError("it has fewer entries than its header says")
-        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content)))
+        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content), spmatrix=False))
     except (ValueError, OverflowError) as error:
         raise InputError(path, f"this is not a Matrix Market file: {error}") from None
     matrix.eliminate_zeros()
@@ -141,6 +141,6 @@ def workbook_text(path: Path) -> text.Chunk:
         names = ", ".join(repr(sheet.name) for sheet in sheets) or "none"
         raise InputError(path, f"expected one sheet with cells, found {names}. Hide the others")
     written = io.StringIO()
-    rows = (map(as_text, row) for row in sheets[0].to_python())
-    csv.writer(written, delimiter="\t", lineterminator="\t\n").writerows(rows)
+    rows = ([*map(as_text, row), ""] for row in sheets[0].to_python())  # so that each has a tab
+    csv.writer(written, delimiter="\t", lineterminator="\n").writerows(rows)
     return text.Chunk(written.getvalue().encode(), (sheets[0].start or [0])[0] + 1)

@@ -4,13 +4,13 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, get_args
 
 from rapidsrec.errors import SettingError, check_known
 from rapidsrec.io.columns import ITEM, SOURCE, TARGET, USER, Column
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-FeatureKind: TypeAlias = Literal["number", "flag", "vector", "category", "list", "text", "ignore"]
+type FeatureKind = Literal["number", "flag", "vector", "category", "list", "text", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Layout(Dialect):
         if not isinstance(self.feature_kind, Mapping | None):
             raise SettingError('feature_kind must be a dict, such as {"size": "category"}')
         kinds = map(str, (self.feature_kind or {}).values())
-        check_known("feature kind", kinds, get_args(FeatureKind))
+        check_known("feature kind", kinds, get_args(FeatureKind.__value__))
         if self.format == "adjacency":
             self.refuse(COLUMN_OPTIONS, "the adjacency format has no columns to choose")
 

@@ -54,9 +54,10 @@ def run_on(device, folder, out, recipe, **changes):
 
 def assert_jobs_agree(expected, found, labels):
     assert found.metrics["data"] == expected.metrics["data"]
-    assert [name for name, _ in found.columns] == [name for name, _ in expected.columns]
-    for (name, column), (_, due) in zip(found.columns, expected.columns, strict=True):
-        assert np.isfinite(column).all(), name
+    # Rounding can decide whether a job goes on to adapt its probabilities, with more columns.
+    assert dict(found.columns).keys() == dict(expected.columns).keys()
+    for (name, column), (same, due) in zip(found.columns, expected.columns, strict=False):
+        assert name == same and np.isfinite(column).all(), name
         if not MAY_DIFFER.search(name):
             assert np.abs(column - due).max() <= 2e-3 * max(np.abs(due).max(), 0.01), name
     areas = [auc(labels, job.scores) for job in (expected, found)]

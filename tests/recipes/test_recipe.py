@@ -76,6 +76,6 @@ def test_a_recipe_adjusts_to_the_data_but_not_against_the_users_settings():
     asked = {"features.diffusion.hops": 7, "features.contexts.dim": 32}
     own = load_recipe("default", asked).adjusted(["times"])
     assert (own.features["diffusion"].hops, own.features["contexts"].dim) == (7, 32)
-    wide = load_recipe("default", {"features.lightgcn.variants.1.dim": 96}).adjusted(["times"])
-    assert wide.features["lightgcn"].variants[0].dim == 96
+    wide = load_recipe("default", {"features.lightgcn.variants.1.batch": 96}).adjusted(["times"])
+    assert wide.features["lightgcn"].variants[0].batch == 96
     assert own.stacker == timed.stacker != plain.stacker

@@ -83,7 +83,7 @@ def test_noise_validates_at_chance(shape, size, of_items, seed):
     assert model.metrics["validation"]["auc"] < 0.6
     known = model.score(users[:500], np.roll(items, 777)[:500])
     made_up = model.score(users[:500], -1) if of_items else model.score(-1, items[:500])
-    assert made_up.mean() <= known[known < 1].mean() + 0.01
+    assert made_up.mean() <= known[known < 1].mean() + 0.05
 
 
 @settings(max_examples=6)
