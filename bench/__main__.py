@@ -14,6 +14,7 @@ from bench.attributes import citeseer, new_items
 from bench.candidates import candidates
 from bench.engines import engines
 from bench.experiments import alternatives, families
+from bench.growth import growth
 from bench.harness import Bench
 from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
@@ -49,6 +50,7 @@ ON_REQUEST = (
     alternatives,
     scale,
     shapes,
+    growth,
     memory,
     candidates,
     occupancy,

@@ -270,3 +270,7 @@ def beauty(bench: Bench) -> Results:
             yield Row(f"{title}: NDCG@{k}", found[method]["ndcg"], least[1])
             hits = np.average([g[method] for g in groups], weights=[g["held_out"] for g in groups])
             yield Row(f"{title}: found, of items with five or more users", float(hits))
+        if new := found["by_history"].get("0"):
+            title = f"beauty, {name}, new users: Recall@{k}"
+            yield Row(f"{title}, recent popularity", new["recent_popularity"])
+            yield Row(f"{title}, model", new["model"], new["recent_popularity"])
