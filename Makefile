@@ -23,7 +23,7 @@ COMPOSE = DATA="$(shell realpath -m "$(or $(DATA),build/no-data)")" OUT="$(shell
 	docker compose --file docker/compose.yaml run --build --rm
 
 .PHONY: install run test lint bench gpu-check gpu-emulate gpu-resolve
-.PHONY: emulate-forward emulate-reverse docker-run docker-bench docker-folders docker-lock
+.PHONY: emulate-forward emulate-reverse docker-run docker-bench docker-serve docker-folders docker-lock
 
 install: $(READY)
 	$(if $(USES_GPU),test -e .venv/.compiled)
@@ -70,6 +70,11 @@ docker-run: docker-folders
 
 docker-bench: docker-folders
 	$(COMPOSE) bench $(if $(DATA),--data /data) --out /out/bench $(ARGS)
+
+docker-serve: DATA = $(MODEL)
+docker-serve: docker-folders
+	$(if $(MODEL),,$(error give MODEL=DIR, the folder that fit wrote))
+	$(COMPOSE) --service-ports serve
 
 # Made here, or Docker would make them as root. The container never runs as root.
 docker-folders:

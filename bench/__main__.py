@@ -25,6 +25,7 @@ from bench.ranking import beauty, citeulike, gowalla, latency, recommend
 from bench.replay import replay
 from bench.results import Row, Timing, compare, verdict, write_results
 from bench.scale import scale, shapes
+from bench.serving import server, update
 from bench.skipgram import blogcatalog, quality, skipgram
 from bench.stacking import stacking
 from bench.walks import walks
@@ -51,6 +52,8 @@ ON_REQUEST = (
     scale,
     shapes,
     growth,
+    server,
+    update,
     memory,
     candidates,
     occupancy,

@@ -35,5 +35,13 @@ services:
     entrypoint: [python, -m, bench]
     command: [--out, /out/bench]
 
+  # `make docker-serve MODEL=DIR`. Without a token, the server refuses to start.
+  serve:
+    <<: *common
+    command: [serve, /data, --host, 0.0.0.0]
+    environment:
+      RAPIDSREC_TOKEN: ${RAPIDSREC_TOKEN:-}
+    ports: ["127.0.0.1:8000:8000"]
+
 volumes:
   kernels:

@@ -11,6 +11,7 @@ from rapidsrec.errors import RapidsrecError
 
 if TYPE_CHECKING:  # for editors and type checkers; at run time, each is imported on first use
     from rapidsrec.api.ablate import ablate
+    from rapidsrec.api.answers import explain, recommend, score, similar
     from rapidsrec.api.doctor import doctor
     from rapidsrec.api.embed import embed
     from rapidsrec.api.evaluate import evaluate
@@ -18,8 +19,9 @@ if TYPE_CHECKING:  # for editors and type checkers; at run time, each is importe
     from rapidsrec.api.model import Model, load
     from rapidsrec.api.profile import profile
     from rapidsrec.api.run import run
-    from rapidsrec.api.serve import explain, recommend, score
+    from rapidsrec.api.serve import serve
     from rapidsrec.api.submissions import blend, decide
+    from rapidsrec.api.update import update
     from rapidsrec.api.warm_up import warm_up
 
 __all__ = [
@@ -39,13 +41,16 @@ __all__ = [
     "recommend",
     "run",
     "score",
+    "serve",
+    "similar",
+    "update",
     "warm_up",
 ]
 
 # The module of `rapidsrec.api` that holds a name, where that is not the name itself.
 _MODULES = {
     **dict.fromkeys(("Model", "load"), "model"),
-    **dict.fromkeys(("explain", "recommend", "score"), "serve"),
+    **dict.fromkeys(("explain", "recommend", "score", "similar"), "answers"),
     **dict.fromkeys(("blend", "decide"), "submissions"),
 }
 

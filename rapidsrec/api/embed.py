@@ -93,7 +93,7 @@ def embed(
         )
     require_on(context.backend, embedding_memory(parsed.graph, settings))
     if out is not None:
-        check_vector_file(Path(out), edges, parsed.ids)
+        check_vector_file(Path(out), parsed.ids, edges)
     vectors = np.ascontiguousarray(
         to_host(embed_nodes(parsed.graph, settings, context)[0])[:, :dim]
     )

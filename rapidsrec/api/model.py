@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from rapidsrec.api.keywords import (
     ColumnChoice,
+    Compared,
     DateOrder,
     DecimalMark,
     Device,
     EngineName,
+    Excluded,
     Features,
     FileFormat,
     Id,
@@ -24,10 +26,12 @@ from rapidsrec.api.keywords import (
     PathLike,
     SparseMatrix,
     TableLike,
+    Where,
     as_list,
     public,
 )
 from rapidsrec.data.entities import Entity
+from rapidsrec.data.ids import TEXT
 from rapidsrec.engines import Engine
 from rapidsrec.engines.tables import as_table
 from rapidsrec.errors import RapidsrecError
@@ -47,8 +51,9 @@ from rapidsrec.runtime.files import owning
 from rapidsrec.runtime.forks import guard_against_fork
 from rapidsrec.runtime.messages import warn
 from rapidsrec.serving.evidence import explanation
-from rapidsrec.serving.lists import list_batches, with_new_user
+from rapidsrec.serving.requests import Filters, list_batches, similar_batches, with_new_user
 from rapidsrec.serving.scores import count_unknown, score_batches
+from rapidsrec.serving.similar import check_way
 
 _FILE_NAME = re.compile(r".*\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz)", re.IGNORECASE)
 
@@ -166,6 +171,8 @@ class Model:
         *,
         allow: IdList | Path | None = None,
         bar: IdList | Path | None = None,
+        where: Where = None,
+        exclude: Excluded = None,
         repeats: bool = False,
     ) -> pandas.DataFrame:
         """Each user's best items, leaving out those that the user already has.
@@ -175,6 +182,9 @@ class Model:
             k: The length of a list.
             allow: Recommend only these items: one id, several, or a file of them.
             bar: Never recommend these items, to any user. They are given as for `allow`.
+            where: Recommend only items with these features, such as `{"genre": ["war", "crime"],
+                "price": "..20"}`. An item needs one of the values, or ranges, of each column.
+            exclude: Pairs to leave out: a table of users and items, or a dict of each user's items.
             repeats: Let a list hold items that the user already has, if they may come again.
 
         Returns:
@@ -190,9 +200,9 @@ class Model:
             raise RapidsrecError(
                 f"there is no user {users!r}. To read a file, pass Path({users!r})"
             )
-        allowed, barred = (_items_or_file(each, data.items) for each in (allow, bar))
+        filters = self._filters(allow, bar, where, exclude)
         batches = list_batches(
-            self._fitted, as_list(users), k, allowed, barred, self._context, repeats=repeats
+            self._fitted, as_list(users), k, filters, self._context, repeats=repeats
         )
         frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
         for name, entity in (("user", data.users), ("item", data.items)):
@@ -214,13 +224,14 @@ class Model:
         *,
         allow: IdList | Path | None = None,
         bar: IdList | Path | None = None,
+        where: Where = None,
         repeats: bool = False,
     ) -> pandas.DataFrame:
         """Recommend for a new user, without retraining.
 
         Args:
             items: The items that the user has.
-            k, allow, bar, repeats: As for `recommend`.
+            k, allow, bar, where, repeats: As for `recommend`.
 
         Example:
             >>> len(model.recommend_for(["book1", "book2"], k=5))
@@ -228,8 +239,62 @@ class Model:
         """
         fitted, user = with_new_user(self._fitted, as_list(items), self._context)
         return Model(fitted, self._context.engine).recommend(
-            user, k, allow=allow, bar=bar, repeats=repeats
+            user, k, allow=allow, bar=bar, where=where, repeats=repeats
         )
+
+    @public
+    def similar_items(
+        self,
+        items: IdList | None = None,
+        k: int = 20,
+        *,
+        by: Compared = "both",
+        allow: IdList | Path | None = None,
+        bar: IdList | Path | None = None,
+        where: Where = None,
+    ) -> pandas.DataFrame:
+        """The items that are most like each of these.
+
+        Args:
+            items: One id or several. By default, every item.
+            k: The length of a list. It is shorter if fewer items are alike at all.
+            by: "behaviour" for shared users and links, "content" for features, or "both".
+            allow, bar, where: As for `recommend`.
+
+        Returns:
+            Rows of item, similar, rank and score, which is from 0 to 1.
+
+        Example:
+            >>> model.similar_items("book7", k=3)["rank"].tolist()
+            [1, 2, 3]
+        """
+        filters, known = self._filters(allow, bar, where), self._fitted.dataset.items.vocabulary
+        batches = similar_batches(self._fitted, as_list(items), k, by, filters, self._context)
+        frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
+        for name in ("item", "similar") if known.is_mixed else ():
+            frame[name] = known.as_given(table[name].cast(TEXT))
+        return frame
+
+    @public
+    def item_vectors(self, by: Compared = "both") -> np.ndarray:
+        """A vector for each of `items`, for use elsewhere. Similar items have high dot products.
+
+        Args:
+            by: As for `similar_items`.
+
+        Returns:
+            float32 rows of unit length, or of zeros for an item of which nothing is known.
+
+        Example:
+            >>> len(model.item_vectors()) == len(model.items)
+            True
+        """
+        check_way(self._fitted, by)
+        return np.ascontiguousarray(to_host(self._fitted.likeness.vectors(by)))
+
+    def _filters(self, allow: object, bar: object, where: Where, exclude: object = None) -> Filters:
+        items = self._fitted.dataset.items
+        return Filters(_items_or_file(allow, items), _items_or_file(bar, items), where, exclude)
 
     @public
     def extended(

@@ -1,215 +1,81 @@
-"""The commands that answer from a model's folder. `Model` does the same in memory."""
+"""Answer over HTTP."""
 
-from collections.abc import Collection
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from rapidsrec.api.keywords import (
-    ColumnChoice,
-    DecimalMark,
-    Device,
-    EngineName,
-    Features,
-    Id,
-    IdList,
-    Interactions,
-    JsonObject,
-    LinkTables,
-    PathLike,
-    SparseMatrix,
-    TableLike,
-    as_list,
-    public,
-)
-from rapidsrec.errors import SettingError
-from rapidsrec.io.layout import Dialect, Layout
-from rapidsrec.io.results import RESULT_SUFFIXES, write_results
-from rapidsrec.io.sources import Inputs, read_sources
-from rapidsrec.io.tables import check_dialect
-from rapidsrec.model.cold_start import extend_model
-from rapidsrec.model.fitted import FittedModel
-from rapidsrec.model.store import read_model
-from rapidsrec.runtime.context import Context, open_context
-from rapidsrec.runtime.files import prepare_file
-from rapidsrec.runtime.messages import log
-from rapidsrec.runtime.tasks import with_workers
-from rapidsrec.serving.evidence import explanation, explanation_text
-from rapidsrec.serving.lists import list_batches, with_new_user
-from rapidsrec.serving.scores import score_batches
+from rapidsrec.api.keywords import Device, EngineName, PathLike, public
+from rapidsrec.api.model import load
+from rapidsrec.errors import SettingError, check_range, needs_extra
+from rapidsrec.runtime.context import open_context
+
+TOKEN_VARIABLE = "RAPIDSREC_TOKEN"
+# Requests that are worked on at once. A second keeps a slow one from holding up the rest.
+THREADS = {"cpu": 2, "cuda": 1}
 
 
-def _open_model(folder: PathLike, new: Inputs, dialect: Dialect, context: Context) -> FittedModel:
-    with context.stage("load"):
-        fitted = read_model(Path(folder), context.engine)
-    if not new.given():
-        return fitted
-    sources = read_sources(new, context, Layout.from_keywords(vars(dialect)), fitted.dataset)
-    return extend_model(fitted, sources, context)
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise SettingError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @public
-def score(
+def serve(
     model: PathLike,
-    pairs: TableLike,
-    out: PathLike,
     *,
-    user_column: ColumnChoice = None,
-    item_column: ColumnChoice = None,
-    header: bool | None = None,
-    encoding: str | None = None,
-    decimal: DecimalMark = None,
-    verbatim: bool = False,
-    new_interactions: Interactions | None = None,
-    new_edges: TableLike | SparseMatrix | None = None,
-    new_item_links: LinkTables = None,
-    new_user_links: LinkTables = None,
-    new_item_features: Features = None,
-    new_user_features: Features = None,
-    new_node_features: Features = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
     device: Device = "auto",
     engine: EngineName = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
     quiet: bool = False,
-) -> dict[str, int]:
-    """Write `user,item,score,source` for each pair of a table, which may be larger than memory.
+) -> None:
+    """Answer over HTTP until interrupted, and take up each model that is saved to the folder.
+
+    It needs the `serve` extra. The page /docs describes the routes.
 
     Args:
         model: The folder that `fit` wrote.
-        pairs: A table with a user and an item in each row.
-        out: A `.csv` or `.parquet` file.
-        user_column, item_column, header, encoding, decimal: As for `fit`.
-        verbatim: Write CSV even if a spreadsheet would take an id for a formula.
-        new_interactions, new_edges, new_item_links, new_user_links: Data to add for this call,
-            without retraining, as `Model.extended` does.
-        new_item_features, new_user_features, new_node_features: Likewise.
-        device, engine, workers, scheduler, quiet: As for `fit`.
-
-    Returns:
-        The number of rows with each `source`.
+        host: The address to listen on. Any other than loopback needs a token.
+        port: The port, or 0 for any that is free.
+        token: What requests must send as `Authorization: Bearer TOKEN`. By default, the value of
+            the environment variable RAPIDSREC_TOKEN, if any.
+        device, engine, quiet: As for `fit`.
 
     Example:
-        >>> rapidsrec.score("model", [("ann", "no such book")], "scores.csv")
-        {'unknown item': 1}
+        >>> rapidsrec.serve("model", host="0.0.0.0", token="")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        rapidsrec.errors.SettingError: other machines can reach 0.0.0.0, so it needs a token...
     """
-    new = Inputs.from_keywords(locals(), "new_")
-    prepare_file(Path(out), RESULT_SUFFIXES, pairs, *new.given())
-    layout = Layout.from_keywords(locals())
-    check_dialect(dialect := Dialect.from_keywords(vars(layout)), pairs, *new.given())
+    with needs_extra("serve", "serve"):
+        import uvicorn
+
+        from rapidsrec.api.http.app import build_app
+        from rapidsrec.api.http.guard import is_loopback
+        from rapidsrec.api.http.live_model import LiveModel
+    check_range("port", port, 0, 65535)
+    token = (os.environ.get(TOKEN_VARIABLE, "") if token is None else token).strip() or None
+    if token is None and not is_loopback(host):
+        cause = f"other machines can reach {host or 'every address'}, so it needs a token"
+        raise SettingError(f"{cause}. Set {TOKEN_VARIABLE}")
     context = open_context(device, engine, quiet)
-    fitted = _open_model(model, new, dialect, context)
-    with with_workers(context, workers, scheduler) as context:
-        batches = score_batches(fitted, pairs, layout, context)
-        return write_results(Path(out), batches, verbatim, context)
-
-
-@public
-def recommend(
-    model: PathLike,
-    out: PathLike,
-    *,
-    users: PathLike | Collection[Id] | None = None,
-    items: IdList | None = None,
-    k: int = 20,
-    allow: PathLike | Collection[Id] | None = None,
-    bar: PathLike | Collection[Id] | None = None,
-    repeats: bool = False,
-    header: bool | None = None,
-    encoding: str | None = None,
-    decimal: DecimalMark = None,
-    verbatim: bool = False,
-    new_interactions: Interactions | None = None,
-    new_edges: TableLike | SparseMatrix | None = None,
-    new_item_links: LinkTables = None,
-    new_user_links: LinkTables = None,
-    new_item_features: Features = None,
-    new_user_features: Features = None,
-    new_node_features: Features = None,
-    device: Device = "auto",
-    engine: EngineName = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
-    quiet: bool = False,
-) -> dict[str, int]:
-    """Write `user,item,rank,score,source` for each user's best new items.
-
-    Args:
-        model: The folder that `fit` wrote.
-        out: A `.csv` or `.parquet` file.
-        users: A list of user ids, or a file with one per row. By default, every user.
-        items: Recommend for one new user, who has these items, instead.
-        k: The length of a list.
-        allow: Recommend only these items: a list of ids, or a file.
-        bar: Never recommend these items: a list of ids, or a file.
-        repeats: Let a list hold items that the user already has, if they may come again.
-        header, encoding, decimal, verbatim: As for `score`.
-        new_interactions, new_edges, new_item_links, new_user_links: As for `score`.
-        new_item_features, new_user_features, new_node_features: As for `score`.
-        device, engine, workers, scheduler, quiet: As for `fit`.
-
-    Returns:
-        The number of rows with each `source`.
-
-    Example:
-        >>> rapidsrec.recommend("model", "lists.csv", users=["ann", "a stranger"], k=5)
-        {'model': 5, 'popular': 5}
-    """
-    if users is not None and items is not None:
-        raise SettingError("give only one of users and items")
-    new = Inputs.from_keywords(locals(), "new_")
-    prepare_file(Path(out), RESULT_SUFFIXES, users, allow, bar, *new.given())
-    check_dialect(dialect := Dialect.from_keywords(locals()), users, allow, bar, *new.given())
-    context = open_context(device, engine, quiet)
-    fitted = _open_model(model, new, dialect, context)
-    if items is not None:
-        fitted, user = with_new_user(fitted, as_list(items), context)
-        users = [user]
-    with with_workers(context, workers, scheduler) as context:
-        batches = list_batches(fitted, users, k, allow, bar, context, dialect, repeats)
-        return write_results(Path(out), batches, verbatim, context)
-
-
-@public
-def explain(
-    model: PathLike,
-    user: Id,
-    item: Id,
-    *,
-    header: bool | None = None,
-    encoding: str | None = None,
-    decimal: DecimalMark = None,
-    new_interactions: Interactions | None = None,
-    new_edges: TableLike | SparseMatrix | None = None,
-    new_item_links: LinkTables = None,
-    new_user_links: LinkTables = None,
-    new_item_features: Features = None,
-    new_user_features: Features = None,
-    new_node_features: Features = None,
-    device: Device = "auto",
-    engine: EngineName = "auto",
-    quiet: bool = False,
-) -> JsonObject:
-    """Show why a saved model scores a pair as it does.
-
-    Args:
-        model: The folder that `fit` wrote.
-        user: A user's id.
-        item: An item's id.
-        header, encoding, decimal: As for `fit`.
-        new_interactions, new_edges, new_item_links, new_user_links: As for `score`.
-        new_item_features, new_user_features, new_node_features: As for `score`.
-        device, engine: As for `fit`.
-        quiet: Do not show the explanation as text.
-
-    Returns:
-        What `Model.explain` returns.
-
-    Example:
-        >>> rapidsrec.explain("model", "ann", "book7", quiet=True)["item"]
-        'book7'
-    """
-    new = Inputs.from_keywords(locals(), "new_")
-    check_dialect(dialect := Dialect.from_keywords(locals()), *new.given())
-    context = open_context(device, engine, quiet=True)
-    found = explanation(_open_model(model, new, dialect, context), user, item, context)
-    log(explanation_text(found), quiet=quiet)
-    return found
+    live = LiveModel(Path(model), partial(load, device=device, engine=engine), quiet)
+    with (
+        _listening(host, port) as listener,
+        ThreadPoolExecutor(THREADS[context.backend.name]) as pool,
+        live.following(),
+        suppress(KeyboardInterrupt),  # which uvicorn raises once it has answered what it had begun
+    ):
+        app = build_app(live, token, pool)
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
+        address = f"[{host}]" if ":" in host else host
+        context.log(f"serving {model} at http://{address}:{listener.getsockname()[1]}")
+        uvicorn.Server(config).run([listener])

@@ -103,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             _cleaning_up_on_sigterm(),
-            _without_full_collections(),
+            nullcontext() if command == "serve" else _without_full_collections(),
             showing_on_stderr(),
             rapidsrec.profile(trace, command) if trace else nullcontext(),
         ):

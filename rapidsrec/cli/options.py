@@ -41,6 +41,16 @@ class _Keyed(argparse.Action):
         setattr(found, self.dest, before | {key.strip(): parsed})
 
 
+class _Conditions(argparse.Action):
+    """Gathers COLUMN=VALUE options into a dict of lists."""
+
+    def __call__(self, parser: Parser, found: Any, text: Any, option: str | None = None) -> None:
+        (column, equals, value), before = text.partition("="), getattr(found, self.dest, {})
+        if not equals:
+            parser.error(f"{option} takes {self.metavar}, not {text!r}")
+        setattr(found, self.dest, before | {column: [*before.get(column, ()), value]})
+
+
 class _Relations(argparse.Action):
     """Takes one FILE, or gathers NAME=FILE options into a dict."""
 
@@ -79,9 +89,13 @@ def _encoding(parser: Any) -> None:
     parser.add_argument("--encoding", metavar="E", help="of each text file (default: utf-8)")
 
 
-def _dialect(parser: Any) -> None:
+def _header(parser: Any) -> None:
     meaning = "whether the first row of each text table names its columns (default: detect)"
     parser.add_argument("--header", action=argparse.BooleanOptionalAction, help=meaning)
+
+
+def _dialect(parser: Any) -> None:
+    _header(parser)
     _encoding(parser)
     meaning = "the decimal mark, . or , for numbers that could be read two ways"
     parser.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=meaning)
@@ -106,6 +120,14 @@ def _side_information(group: Any, prefix: str = "") -> None:
         group.add_argument(f"--{prefix}{entity}-features", metavar="F", help=meaning)
 
 
+def _log_format(group: Any) -> None:
+    meaning = "adjacency: user item item ..."
+    group.add_argument("--format", choices=("table", "adjacency"), help=meaning)
+    _columns(group, "user", "item", "weight", "time", "rating", "event")
+    meaning = "of day, month and year, for dates that could be read two ways"
+    group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help=meaning)
+
+
 def _own_graph(parser: Parser) -> None:
     group = parser.add_argument_group("input")
     _side_information(group)
@@ -114,10 +136,7 @@ def _own_graph(parser: Parser) -> None:
     group.add_argument("--text-model", metavar="NAME", help=meaning)
     meaning = "take a feature as a number, flag, vector, category, list or text, or ignore it"
     group.add_argument("--feature-kind", action=_Keyed, metavar="COLUMN=KIND", help=meaning)
-    group.add_argument(
-        "--format", choices=("table", "adjacency"), help="adjacency: user item item ..."
-    )
-    _columns(group, "user", "item", "weight", "time", "rating", "event")
+    _log_format(group)
     for name, noun in (("time", "times"), ("rating", "ratings"), ("event", "event types")):
         meaning = f"use no {noun}, even if a column plainly holds them"
         group.add_argument(
@@ -125,19 +144,31 @@ def _own_graph(parser: Parser) -> None:
         )
     meaning = "with times: what follows the log's last moment (default), or each user's next event"
     group.add_argument("--predict", choices=("later", "next"), help=meaning)
-    meaning = "of day, month and year, for dates that could be read two ways"
-    group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help=meaning)
     _recipe(parser)
     _machine(parser)
 
 
-def _saved_model(parser: Parser, writes: bool = True) -> None:
+def _model(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the folder that `fit` wrote")
+
+
+def _results(parser: Parser) -> None:
+    parser.add_argument("--out", required=True, help="a .csv or .parquet file")
+    meaning = "write CSV even if an id looks like a formula"
+    parser.add_argument("--verbatim", action="store_true", help=meaning)
+
+
+def _item_filters(parser: Parser) -> None:
+    parser.add_argument("--allow", metavar="F", help="list only these items, one per row")
+    parser.add_argument("--bar", metavar="F", help="never list these items")
+    meaning = "list only items with this feature, as in genre=war or price=5..20. It may repeat"
+    parser.add_argument("--where", action=_Conditions, metavar="COLUMN=VALUE", help=meaning)
+
+
+def _saved_model(parser: Parser, writes: bool = True) -> None:
+    _model(parser)
     if writes:
-        parser.add_argument("--out", required=True, help="a .csv or .parquet file")
-        parser.add_argument(
-            "--verbatim", action="store_true", help="write CSV even if an id looks like a formula"
-        )
+        _results(parser)
     _side_information(parser.add_argument_group("cold start, without retraining"), "new-")
     _machine(parser, cluster=writes)
 
@@ -203,10 +234,44 @@ def recommend(parser: Parser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--users", metavar="F", help="a user per row (default: all users)")
     either.add_argument("--items", nargs="+", metavar="ID", help="a new user who has these items")
-    parser.add_argument("--allow", metavar="F", help="recommend only these items, one per row")
-    parser.add_argument("--bar", metavar="F", help="never recommend these items")
+    _item_filters(parser)
+    parser.add_argument("--exclude", metavar="F", help="rows of a user and an item to leave out")
     _repeats(parser)
     _dialect(parser)
+
+
+def similar(parser: Parser) -> None:
+    """List the items that are most like each item"""
+    _model(parser)
+    _results(parser)
+    parser.add_argument("--items", nargs="+", metavar="ID", help="default: all items")
+    parser.add_argument("-k", type=int, help="the length of a list (20)")
+    meaning = "shared users and links, features, or both (default)"
+    parser.add_argument("--by", choices=("both", "behaviour", "content"), help=meaning)
+    _item_filters(parser)
+    meaning = "also write every item's vector: .txt (word2vec format), .npz or .parquet"
+    parser.add_argument("--vectors", metavar="F", help=meaning)
+    _header(parser)
+    _encoding(parser)
+    _machine(parser, cluster=False)
+
+
+def update(parser: Parser) -> None:
+    """Add new events, links and features to a saved model, without retraining"""
+    _model(parser)
+    _side_information(group := parser.add_argument_group("input"))
+    _log_format(group)
+    _machine(parser, cluster=False)
+
+
+def serve(parser: Parser) -> None:
+    """Answer over HTTP, and take up each newly saved model"""
+    _model(parser)
+    parser.add_argument("--host", help="default: 127.0.0.1. Any other than loopback needs a token")
+    parser.add_argument("--port", type=int, help="default: 8000. With 0, any free one")
+    meaning = "which requests must bear. Prefer RAPIDSREC_TOKEN, which other users cannot see"
+    parser.add_argument("--token", help=meaning)
+    _machine(parser, cluster=False)
 
 
 def explain(parser: Parser) -> None:
@@ -303,7 +368,10 @@ COMMANDS = (
     fit,
     score,
     recommend,
+    similar,
     explain,
+    update,
+    serve,
     evaluate,
     embed,
     ablate,

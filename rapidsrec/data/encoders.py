@@ -3,13 +3,14 @@
 A model keeps its encoders, so that new items are encoded as the first ones were.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
+from rapidsrec.data.facets import FacetKind
 from rapidsrec.data.ids import TEXT
 from rapidsrec.data.terms import TermKind, holds_counts, learn_terms, occurrences, term_rows
 from rapidsrec.ops.backend import Array, Backend
@@ -56,6 +57,7 @@ class Encoding:
 
     encoders: Sequence[Encoder] = (Encoder("vector"),)
     names: Sequence[str] | None = None  # of the feature columns, if the user named them
+    facets: Mapping[str, FacetKind] = field(default_factory=dict)  # the columns to filter by
 
     def blocks(
         self, values: Sequence[Values], backend: Backend

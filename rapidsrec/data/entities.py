@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from rapidsrec.data.encoders import AS_GIVEN, EncoderKind, Encoding
+from rapidsrec.data.facets import Facet
 from rapidsrec.data.ids import NO_IDS, Vocabulary
 from rapidsrec.ops.arrays import is_member
-from rapidsrec.ops.backend import Array, Backend, backend_of
+from rapidsrec.ops.backend import Array, Backend, backend_of, to_host
 from rapidsrec.ops.csr import Csr
 
 EntityName = Literal["user", "item"]
@@ -41,6 +42,7 @@ class AttributeTable:
     encoding: Encoding = AS_GIVEN
     highest_needed_id: int = -1  # by a file that is not part of the graph, such as candidates
     terms: Mapping[int, Csr] = field(default_factory=dict)  # as `Entity.terms`, by row
+    facets: Mapping[str, Facet] = field(default_factory=dict)  # likewise
 
     @classmethod
     def of_matrix(cls, source: Path | str, matrix: np.ndarray) -> "AttributeTable":
@@ -63,6 +65,7 @@ class Entity:
     encoding: Encoding = AS_GIVEN
     # Each node's categories or words, by the number of the encoder that has their names.
     terms: Mapping[int, Csr] = field(default_factory=dict)
+    facets: Mapping[str, Facet] = field(default_factory=dict)  # by the name of their column
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -93,8 +96,11 @@ class Entity:
             number: _with_rows(self.terms.get(number), new_terms.get(number), rows, len(vocabulary))
             for number in (self.terms if len(self) else new_terms)
         }
-        encoding = self.encoding if table is None else table.encoding
-        return Entity(vocabulary, attributes, encoding, terms)
+        if table is None:
+            return Entity(vocabulary, attributes, self.encoding, terms, self.facets)
+        old = self.facets if len(self) else {k: new.emptied() for k, new in table.facets.items()}
+        facets = {k: each.with_rows(to_host(rows), table.facets.get(k)) for k, each in old.items()}
+        return Entity(vocabulary, attributes, table.encoding, terms, facets)
 
 
 def _with_rows(old: Csr | None, new: Csr | None, nodes: Array, count: int) -> Csr:

@@ -116,3 +116,10 @@ def term_rows(members: Csr, vectors: np.ndarray) -> Array:
     table = backend.table(1, len(vectors), padded_width(width))
     table[0, :, :width] = backend.xp.asarray(vectors)
     return unit_rows(sparse_product(members, table)[0])[:, :width]
+
+
+def latent_rows(members: Csr) -> Array:
+    """Unit rows for any sparse matrix, whose columns are taken as terms."""
+    xp = members.backend.xp
+    rarities = xp.log((members.shape[0] + 1) / xp.maximum(members.T.degrees, 1)).astype(np.float32)
+    return term_rows(members, _axes(members, rarities, "counts") * rarities[:, None])

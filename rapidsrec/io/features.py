@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rapidsrec.data.encoders import (
@@ -17,7 +18,9 @@ from rapidsrec.data.encoders import (
     learn_encoder,
 )
 from rapidsrec.data.entities import Attribute, AttributeTable, EntityName
-from rapidsrec.data.ids import on_host
+from rapidsrec.data.facets import Facet, FacetKind
+from rapidsrec.data.ids import TEXT, on_host
+from rapidsrec.data.terms import split_terms
 from rapidsrec.errors import InputError, SettingError, check_known, shorten
 from rapidsrec.io.columns import ITEM, USER, Column, named_columns, row_labels, stem
 from rapidsrec.io.feature_columns import as_numbers, as_words, kind_of
@@ -86,6 +89,14 @@ class _Features:
         with np.errstate(over="ignore"):
             return np.hstack([self.numbers(at) for at in columns], dtype=np.float32)
 
+    def facet(self, kind: FacetKind, at: int) -> Facet:
+        if kind in ("category", "list"):
+            rows, terms = split_terms(self.values(kind, [at]), kind)
+            return Facet(kind, rows, terms.cast(TEXT))
+        values = self.numbers(at)[:, 0].astype(np.float64)
+        rows = np.flatnonzero(values > 0 if kind == "flag" else ~np.isnan(values))
+        return Facet(kind, rows, pa.array(values[rows]))
+
     def named(self, given: str) -> str | None:
         """The column that is called so, if need be in another letter case."""
         spelt = {name.casefold(): name for name in self.names}
@@ -130,9 +141,11 @@ def _plan(features: _Features, asked: Mapping[str, str]) -> list[tuple[str, tupl
 
 
 def _learn(features: _Features, layout: Layout, context: Context) -> Encoding:
-    encoders, taken = list[Encoder](), []
+    encoders, taken, facets = list[Encoder](), [], dict[str, FacetKind]()
     for kind, columns in _plan(features, layout.feature_kind or {}):
         encoder, encoded_as = None, cast(EncoderKind, "vector" if kind == "flag" else kind)
+        if kind in get_args(FacetKind.__value__) and features.noun != "user":
+            facets |= {features.names[at]: cast(FacetKind, kind) for at in columns}
         text_model = kind == "text" and layout.text_model
         if kind != "ignore":
             values = features.values(encoded_as, columns)
@@ -146,7 +159,7 @@ def _learn(features: _Features, layout: Layout, context: Context) -> Encoding:
     context.log(f"{features.fields.source}: took {'; '.join(taken)}. --feature-kind changes that")
     if not encoders:
         warn(f"{features.fields.source}: no column can be used")
-    return Encoding(encoders, features.names if features.is_named else None)
+    return Encoding(encoders, features.names if features.is_named else None, facets)
 
 
 def _matched(features: _Features, like: Encoding) -> list[Sequence[int]]:
@@ -179,8 +192,13 @@ def _values(
 def _encoded(features: _Features, encoding: Encoding, context: Context) -> AttributeTable:
     fields, attributes, key = features.fields, {}, f"{features.noun} id"
     ids = fields.host_ids(0, key)
+    facets = {
+        name: features.facet(kind, features.names.index(own))
+        for name, kind in encoding.facets.items()
+        if (own := features.named(name))
+    }
     if not encoding.encoders:
-        return AttributeTable(fields.source, {}, ids, encoding)
+        return AttributeTable(fields.source, {}, ids, encoding, facets=facets)
     matched = list(zip(encoding.encoders, _matched(features, encoding), strict=True))
     values = [_values(features, *each, context) for each in matched]
     first_row = pc.index_in(ids, ids).to_numpy()
@@ -195,7 +213,7 @@ def _encoded(features: _Features, encoding: Encoding, context: Context) -> Attri
     if (width := sum(block.shape[1] for block in blocks)) > MAX_CONTENT_COLUMNS:
         cause = f"its columns come to {width:,} numbers, and the limit is {MAX_CONTENT_COLUMNS:,}"
         raise InputError(fields.source, f"{cause}; pass --feature-kind COLUMN=ignore for some")
-    return AttributeTable(fields.source, attributes, ids, encoding, terms=terms)
+    return AttributeTable(fields.source, attributes, ids, encoding, terms=terms, facets=facets)
 
 
 def _with_counts_as_terms(table: AttributeTable, context: Context) -> AttributeTable:

@@ -21,7 +21,7 @@ RESULT_SUFFIXES = (".csv", ".parquet")
 
 
 def _refuse_formulas(out: Path, batch: Batch) -> None:
-    for ids in (batch["user"], batch["item"]):
+    for ids in (batch[name] for name in ("user", "item", "similar") if name in batch):
         if not is_text(ids):
             continue
         signed = ids.filter(matches(ids, FORMULA))
@@ -57,9 +57,11 @@ def write_results(
         for batch in batches:
             with context.stage("write", len(batch["score"]), "rows"):
                 write(batch)
-            sources.update(
-                {c["values"]: c["counts"] for c in pc.value_counts(batch["source"]).to_pylist()}
-            )
+            if "source" in batch:
+                counted = pc.value_counts(batch["source"]).to_pylist()
+                sources.update({each["values"]: each["counts"] for each in counted})
+            else:
+                sources["model"] += len(batch["score"])
     counts = ", ".join(f"{count:,} {source}" for source, count in sources.items()) or "none"
     context.log(f"\n{context.progress.table()}\n\nwrote {out}. Rows by source: {counts}")
     return dict(sources)

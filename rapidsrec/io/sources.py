@@ -143,7 +143,9 @@ def read_sources(
                 raise InputError(f"{entity}_links", f"two relations are called {shorten(name)}")
             links |= named
         entities = like.entities.items() if like else ()
-        encodings = {name: entity.encoding for name, entity in entities if entity.attributes}
+        encodings = {
+            name: entity.encoding for name, entity in entities if entity.attributes or entity.facets
+        }
         attributes = read_features(features, layout, context, encodings, how.is_one_type)
         advance(len(sources.interactions))
         return Sources(sources.interactions, links, {**sources.attributes, **attributes}, kind)

@@ -40,10 +40,10 @@ def _write_parquet(path: Path, ids: pa.Array, vectors: np.ndarray) -> None:
 _WRITERS = {".txt": _write_text, ".npz": _write_npz, ".parquet": _write_parquet}
 
 
-def check_vector_file(out: Path, edges: Path, ids: pa.Array) -> None:
-    prepare_file(out, _WRITERS, edges)
+def check_vector_file(out: Path, ids: pa.Array, *inputs: object) -> None:
+    prepare_file(out, _WRITERS, *inputs)
     if out.suffix.lower() == ".txt":
-        spaced = ids.filter(pc.match_substring_regex(ids, r"\s"))
+        spaced = ids.filter(pc.match_substring_regex(ids.cast(pa.large_string()), r"\s"))
         if len(spaced):
             example = shorten(spaced[0].as_py())
             raise InputError(

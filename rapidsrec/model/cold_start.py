@@ -2,13 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Attribute, AttributeTable, EntityName, as_matrix
 from rapidsrec.data.graph import Graph
+from rapidsrec.data.ids import distinct_ids
+from rapidsrec.data.matching import check_matches
 from rapidsrec.data.sources import Sources
 from rapidsrec.embeddings.topics import as_topics
 from rapidsrec.errors import InputError
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.fold_in import FoldIn
+from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.csr import pair_keys
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.training.content import CONTENT_ATTRIBUTE
@@ -19,6 +26,8 @@ def _as_content(
 ) -> AttributeTable | None:
     """New attributes, reduced as the old ones were."""
     content, topics = as_matrix(fitted.dataset.entities[name].attributes), fitted.topics.get(name)
+    if content is None and fitted.dataset.entities[name].facets:
+        return replace(given, attributes={}, terms={})
     if content is None:
         if topics is None:
             raise InputError(given.source, f"the model was fitted without {name} features")
@@ -38,6 +47,25 @@ def _check_relations(graph: Graph, sources: Sources) -> None:
         if name not in known and (known or name in graph.relations):
             cause = f"the model has no relation called {name!r} among its {links.entity}s"
             raise InputError(links.edges.source, f"{cause}; it has {', '.join(known) or 'none'}")
+
+
+def check_is_related(sources: Sources, dataset: Dataset) -> None:
+    """Refuse another data set's log, which would spoil a saved model, unless it brings features."""
+    if "item" not in sources.attributes and len(rows := sources.interactions):
+        check_matches(rows.source, "item", distinct_ids(rows.ends), dataset.items.vocabulary)
+
+
+def without_known_events(sources: Sources, dataset: Dataset) -> Sources:
+    """Less the rows that repeat an event at its very time, as when a file is added twice."""
+    rows, old = sources.interactions, dataset.events
+    if old.times is None or "times" not in rows.values or not len(rows):
+        return sources
+    old, size = old[old.times >= rows.values["times"].min()], dataset.graph.item_count
+    known = to_host(pair_keys(old.users, old.items, size)) + 1j * to_host(old.times)
+    given = to_host(pair_keys(*dataset.nodes(rows.starts, rows.ends), size))
+    if count := (is_known := np.isin(given + 1j * rows.values["times"], known)).sum():
+        warn(f"{rows.source}: skipped {count:,} events that the model already has")
+    return replace(sources, interactions=rows.where(~is_known))
 
 
 def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> FittedModel:

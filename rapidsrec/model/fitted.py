@@ -9,6 +9,7 @@ from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.matrix import Features
 from rapidsrec.features.common.new_items import NewItemColumns, are_new
+from rapidsrec.model.likeness import Likeness
 from rapidsrec.model.new_items import NewItems
 from rapidsrec.ops.backend import Array, Rebuildable
 from rapidsrec.ranking.stacker import Stacker
@@ -64,6 +65,10 @@ class FittedModel(Rebuildable):
         return (
             None if graph.user_content is None else AudienceSource(self.popular, Audiences(graph))
         )
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.dataset.graph)
 
     @cached_property
     def repeat_columns(self) -> RepeatColumns:

@@ -116,9 +116,9 @@ def _from_3(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
         "user": {"feature_names": None, "encoders": [], "uses_topics": False},
         "item": {key: manifest[key] for key in ("feature_names", "encoders", "uses_topics")},
     }
-    entities = {
+    entities: Manifest = {
         name: about
-        | {"id_type": manifest["id_types"][f"{name}s"]}
+        | {"id_type": manifest["id_types"][f"{name}s"], "facets": {}}
         | {"has_mixed_ids": f"{name}s" in manifest.get("mixed_ids", ())}
         for name, about in features.items()
     }

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rapidsrec._version import __version__
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.encoders import Encoder, Encoding
 from rapidsrec.data.entities import Entity, EntityName, as_matrix
 from rapidsrec.data.events import Events
+from rapidsrec.data.facets import Facet, FacetKind
 from rapidsrec.data.feedback import Feedback
 from rapidsrec.data.graph import Graph, Relation
 from rapidsrec.data.ids import TEXT, Vocabulary
@@ -42,6 +44,7 @@ def _saved_entity(entity: Entity, topics: Bundle | None) -> tuple[Manifest, Bund
         if each.kind != "vector":
             terms = as_json(each.terms.to_pylist())
             parts[f"encoders/{number}"] = {"table": each.table, "terms.json": terms}
+    parts |= {f"facets/{n}": _saved_facet(each) for n, each in enumerate(entity.facets.values())}
     arrays = nested(**parts, topics=topics or {}) | {"ids.json": as_json(entity.ids.to_pylist())}
     about = {
         "id_type": str(entity.ids.type),
@@ -49,8 +52,21 @@ def _saved_entity(entity: Entity, topics: Bundle | None) -> tuple[Manifest, Bund
         "feature_names": entity.encoding.names,
         "encoders": [{key: getattr(each, key) for key in _ENCODER_KEYS} for each in encoders],
         "uses_topics": topics is not None,
+        "facets": {name: each.kind for name, each in entity.facets.items()},
     }
     return about, arrays if content is None else arrays | {"content": content}
+
+
+def _saved_facet(facet: Facet) -> Bundle:
+    coded = pc.dictionary_encode(facet.values)
+    values = as_json(coded.dictionary.to_pylist())
+    return {"rows": facet.rows, "codes": coded.indices.to_numpy(), "values.json": values}
+
+
+def _facet(kind: FacetKind, arrays: Bundle, ids: pa.Array) -> Facet:
+    element = TEXT if kind in ("category", "list") else pa.float64()
+    values = pa.array(json.loads(arrays["values.json"]), element).take(to_host(arrays["codes"]))
+    return Facet(kind, to_host(_check_nodes(arrays["rows"], ids)), values)
 
 
 def _ends(matrix: Csr) -> Bundle:
@@ -128,8 +144,10 @@ def _entity(about: Manifest, arrays: Bundle) -> Entity:
             columns = _check_nodes(ends["columns"], encoder.terms[1:])
             members[number] = Csr.from_edges(rows, columns, (len(ids) + 1, len(encoder.terms)))
         encoders.append(encoder)
-    encoding = Encoding(encoders, about["feature_names"])
-    entity = Entity(Vocabulary(ids, about["has_mixed_ids"]), {}, encoding, members)
+    kinds = about["facets"]
+    facets = {k: _facet(kinds[k], under(f"facets/{n}", arrays), ids) for n, k in enumerate(kinds)}
+    encoding = Encoding(encoders, about["feature_names"], kinds)
+    entity = Entity(Vocabulary(ids, about["has_mixed_ids"]), {}, encoding, members, facets)
     return with_content(entity, arrays.get("content"))
 
 

@@ -24,6 +24,10 @@ def _checksum(manifest: Manifest) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(rest).encode())
 
 
+def model_files(folder: Path) -> list[Path]:
+    return [folder / MANIFEST, *folder.glob(_ALL_ARRAYS)]
+
+
 def check_destination(folder: Path) -> None:
     """Beside our arrays, a manifest that cannot be read is ours too, and may be replaced."""
     path = folder / MANIFEST

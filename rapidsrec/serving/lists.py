@@ -2,28 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from rapidsrec.data.entities import Entity
+from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Pairs
-from rapidsrec.data.ids import TEXT
-from rapidsrec.data.matching import MANY, check_matches
-from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.engines.tables import Batch
-from rapidsrec.errors import SettingError
-from rapidsrec.io.columns import ITEM, USER, Column
-from rapidsrec.io.id_lists import read_ids
-from rapidsrec.io.layout import Dialect
-from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import batch_size
-from rapidsrec.ops.arrays import places_in_runs, ratio
-from rapidsrec.ops.backend import Array, to_host
+from rapidsrec.ops.arrays import is_member, places_in_runs, ratio, stable_order
+from rapidsrec.ops.backend import Array, backend_of, to_host
+from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ops.ranks import best_first
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.runtime.bundle import Bundle
@@ -92,7 +83,7 @@ def _with_edges(
         yield Scored(places, pairs.items[kept], repeater.predict(matrix, context, kept), REPEAT)
 
 
-def block_lists(
+def _top(
     fitted: FittedModel,
     users: Array,
     k: int,
@@ -100,7 +91,7 @@ def block_lists(
     repeats: bool,
     context: Context,
 ) -> Bundle:
-    """Rows sorted by `place` in `users`, and then by `rank`. Only the padding node may repeat."""
+    """The best k of one retrieval, as for `block_lists`."""
     xp, has_edges = context.backend.xp, fitted.has_leads[users]
     parts = [Scored(xp.empty(0, np.int64), users[:0], xp.empty(0, np.float32), MODEL)]
     if len(cold := xp.flatnonzero(~has_edges)):
@@ -116,6 +107,61 @@ def block_lists(
     return {"place": place[top], "item": item[top], "score": score[top], "source": source[top]}
 
 
+def _rows(lists: Bundle, which: Array) -> Bundle:
+    return {name: column[which] for name, column in lists.items()}
+
+
+def _continued(lists: Bundle, more: Bundle, length: int, item_count: int) -> Bundle:
+    """Each list, and then those of `more` that it lacks, up to `length`. Scores never rise."""
+    xp = backend_of(more["item"]).xp
+    old, new = (pair_keys(each["place"], each["item"], item_count) for each in (lists, more))
+    more = _rows(more, ~is_member(new, xp.sort(old)))
+    if len(old):
+        last = xp.searchsorted(lists["place"], more["place"], "right") - 1
+        ceilings = xp.where(lists["place"][last] == more["place"], lists["score"][last], 1)
+        more["score"] = xp.minimum(more["score"], ceilings)
+    both = {name: xp.concatenate([lists[name], more[name]]) for name in lists}
+    order = stable_order(both["place"])
+    return _rows(both, order[places_in_runs(both["place"][order]) < length])
+
+
+def block_lists(
+    fitted: FittedModel,
+    users: Array,
+    k: int,
+    allowed: Array | None,
+    repeats: bool,
+    excluded: Array | None,
+    context: Context,
+) -> Bundle:
+    """Rows sorted by `place` in `users`, and then by rank. Only the padding node may repeat.
+
+    A list doubles in length until k of its items are not among the `excluded` keys of a place and
+    an item. Each step retrieves more, and adds to the end, so a short list starts every longer one.
+    """
+    xp, size = context.backend.xp, fitted.dataset.graph.item_count
+    length = max(fitted.recipe.ranking.candidates // 2, 1)
+    if excluded is None and k <= length:
+        return _top(fitted, users, k, allowed, repeats, context)
+    lists = _top(fitted, users, length, allowed, repeats, context)
+    while True:
+        keys = pair_keys(lists["place"], lists["item"], size)
+        kept = lists if excluded is None else _rows(lists, ~is_member(keys, excluded))
+        bounds = xp.arange(len(users) + 1)
+        counts, lengths = (
+            xp.diff(xp.searchsorted(each["place"], bounds)) for each in (kept, lists)
+        )
+        if not len(short := xp.flatnonzero((counts < k) & (lengths == length))):
+            return _rows(kept, places_in_runs(kept["place"]) < k)
+        more = _top(fitted, users[short], length := 2 * length, allowed, repeats, context)
+        lists = _continued(lists, more | {"place": short[more["place"]]}, length, size)
+
+
+def _keys_of_block(keys: np.ndarray, first: int, size: int, dataset: Dataset) -> np.ndarray:
+    bounds = np.array([first, first + size]) * dataset.graph.item_count
+    return keys[slice(*np.searchsorted(keys, bounds))] - bounds[0]
+
+
 def recommendations(
     fitted: FittedModel,
     users: pa.Array,
@@ -123,13 +169,17 @@ def recommendations(
     allowed: np.ndarray | None,
     context: Context,
     repeats: bool = False,
+    excluded: np.ndarray | None = None,
 ) -> Iterator[Batch]:
-    """Rows of user, item, rank, score and source for distinct ids, a block at a time."""
+    """Rows of user, item, rank, score and source for distinct ids, a block at a time.
+
+    `excluded` has the sorted keys of a place among `users` and an item.
+    """
     if repeats and fitted.repeater is None:
         warn("the lists hold no repeats, since the model was fitted on too few to learn from")
     data, upload, settings = fitted.dataset, context.backend.xp.asarray, fitted.recipe.ranking
     k, nodes = min(k, len(data.items)), data.users.vocabulary.nodes(users)
-    per_user = max(settings.candidates, 2 * k) + settings.similar
+    per_user = max(settings.candidates, 3 * k) + settings.similar
     pairs = min(
         batch_size(fitted.ranker, per_user * len(users), context.worker_count), PAIRS_PER_BLOCK
     )
@@ -149,71 +199,9 @@ def recommendations(
     firsts = range(0, max(len(users), 1), size)
     for first in firsts:
         block = upload(nodes[first : first + size])
-        waiting.append(
-            (
-                first,
-                start_task(context, "lists", None, block_lists, fitted, block, k, mask, repeats),
-            )
-        )
+        left_out = None if excluded is None else upload(_keys_of_block(excluded, first, size, data))
+        task = block_lists, fitted, block, k, mask, repeats, left_out
+        waiting.append((first, start_task(context, "lists", None, *task)))
         while waiting and (len(waiting) > context.worker_count or first == firsts[-1]):
             start, wait = waiting.popleft()
             yield rows(start, wait())
-
-
-def _listed(
-    given: Any, label: str, column: Column, entity: Entity, dialect: Dialect, context: Context
-) -> tuple[pa.Array, str | None]:
-    """The ids as given, and a message if some are unknown. A file must have some known ones."""
-    ids, is_file = read_ids(given, label, column, dialect, context), isinstance(given, str | Path)
-    source, kind, each = given if is_file else label, column.role, pc.unique(ids)
-    unknown = check_matches(
-        source, kind, each, entity.vocabulary, fewest=MANY if is_file else np.inf
-    )
-    return ids, f"{source}: {unknown:,} of {len(each):,} {kind}s are unknown" if unknown else None
-
-
-def _known_items(
-    given: Any, label: str, items: Entity, dialect: Dialect, context: Context
-) -> pa.Array:
-    ids, message = _listed(given, label, ITEM, items, dialect, context)
-    if message:
-        warn(f"{message}, and are left out")
-    return ids.filter(items.vocabulary.nodes(ids) < len(items))
-
-
-def list_batches(
-    fitted: FittedModel,
-    users: Any,
-    k: int,
-    allowed: Any,
-    excluded: Any,
-    context: Context,
-    dialect: Dialect = Dialect(),
-    repeats: bool = False,
-) -> Iterator[Batch]:
-    """As `recommendations`, from lists or files of ids. None means all users, or no limit."""
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise SettingError(f"k must be a whole number of at least 1, not {k!r}")
-    ids, items, mask = fitted.dataset.users.ids, fitted.dataset.items, None
-    if users is not None:
-        ids, message = _listed(users, "users", USER, fitted.dataset.users, dialect, context)
-        ids = pc.unique(ids)
-        if message:
-            context.log(f"{message}, and get popular items")
-    if allowed is not None or excluded is not None:
-        mask = np.append(np.full(len(items), allowed is None), False)
-        for label, listed in {"allow": allowed, "bar": excluded}.items():
-            if listed is not None:
-                known = _known_items(listed, label, items, dialect, context)
-                mask[items.vocabulary.nodes(known)] = label == "allow"
-    return recommendations(fitted, ids, int(k), mask, context, repeats)
-
-
-def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:
-    """A model that also has a user with these items, and that user's id."""
-    users, user = fitted.dataset.users, "new"
-    while users.vocabulary.node(user) is not None:
-        user += "_"
-    ids = _known_items(items, "items", fitted.dataset.items, Dialect(), context)
-    history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
-    return extend_model(fitted, Sources(history), context), user

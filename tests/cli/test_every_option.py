@@ -34,7 +34,9 @@ FORMS = {
     ],
     "score": ["model test.csv --out new.csv"],
     "recommend": ["model --out new.csv"],
+    "similar": ["model --out new.csv"],
     "explain": ["model 1 149"],
+    "update": ["model --interactions test.csv"],
     "evaluate": [
         "--interactions log.csv --recipe r.toml",
         "model --test test.csv",
@@ -109,6 +111,10 @@ VALUES = {
     "--event-column": ["noise"],
     "--no-event": [""],
     "--repeats": [""],
+    "--where": ["odd=0.5"],
+    "--exclude": ["test.csv"],
+    "--by": ["content"],
+    "--vectors": ["vectors.npz"],
 }
 VALUES |= {f"--{name}-column": ["3"] for name in ("user", "item", "source", "target")}
 VALUES |= {f"--{new}{k}-links": ["links.csv"] for new in ("", "new-") for k in ("user", "item")}
@@ -124,6 +130,9 @@ SPECIAL = {
     ("embed", "--header"): ["| --weighted"],
     ("embed", "--no-header"): ["| --source-column from"],
     ("score", "--verbatim"): ["| PAIRS=formula.csv"],
+    ("similar", "--header"): ["| --allow ids.txt"],
+    ("update", "--interactions"): ["edges.csv"],
+    ("update", "--item-features"): ["new_features.csv"],
     ("recommend", "--repeats"): ["| --quiet"],  # this model has none to offer, and warns of it
     ("recommend", "--no-header"): ["| --new-interactions test.csv"],
 }
@@ -200,7 +209,9 @@ def with_words(words, option, value):
 
 
 def test_every_command_is_walked():
-    assert set(PARSERS) == set(FORMS) | MACHINE_ONLY
+    assert set(PARSERS) == set(FORMS) | MACHINE_ONLY | {
+        "serve"
+    }  # which tests/api/test_serve.py runs
     for command in MACHINE_ONLY:
         options = {name for action in PARSERS[command]._actions for name in action.option_strings}
         assert options <= {"-h", "--help", "--device", "--engine", "--quiet", "--profile"}

@@ -1,0 +1,1 @@
+"""The HTTP server of `rapidsrec serve`: a thin layer over `Model`."""

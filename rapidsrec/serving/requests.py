@@ -1,0 +1,163 @@
+"""From what a caller asks of lists, in ids and files, to users, a length and masks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.entities import Entity
+from rapidsrec.data.ids import TEXT, Vocabulary
+from rapidsrec.data.matching import MANY, check_matches
+from rapidsrec.data.sources import Edges, Sources
+from rapidsrec.engines.tables import Batch
+from rapidsrec.errors import SettingError
+from rapidsrec.io.columns import ITEM, USER, Column
+from rapidsrec.io.id_lists import read_ids
+from rapidsrec.io.layout import Dialect, Layout
+from rapidsrec.io.logs import read_rows_of_ids
+from rapidsrec.model.cold_start import extend_model
+from rapidsrec.model.fitted import FittedModel
+from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.csr import pair_keys
+from rapidsrec.runtime.context import Context
+from rapidsrec.runtime.messages import warn
+from rapidsrec.serving.lists import recommendations
+from rapidsrec.serving.similar import similar_items
+from rapidsrec.serving.where import passing_items
+
+
+@dataclass(frozen=True, eq=False)
+class Filters:
+    """As the caller gave them. None is no limit."""
+
+    allow: Any = None
+    bar: Any = None
+    where: Mapping[str, Any] | None = None
+    exclude: Any = None  # pairs
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: keywords.get(field.name) for field in fields(cls)})
+
+
+def _listed(
+    given: Any, label: str, column: Column, entity: Entity, dialect: Dialect, context: Context
+) -> tuple[pa.Array, str | None]:
+    """The ids as given, and a message if some are unknown. A file must have some known ones."""
+    ids, is_file = read_ids(given, label, column, dialect, context), isinstance(given, str | Path)
+    source, kind, each = given if is_file else label, column.role, pc.unique(ids)
+    fewest = MANY if is_file else np.inf
+    unknown = check_matches(source, kind, each, entity.vocabulary, fewest=fewest)
+    return ids, f"{source}: {unknown:,} of {len(each):,} {kind}s are unknown" if unknown else None
+
+
+def _known_items(
+    given: Any, label: str, items: Entity, dialect: Dialect, context: Context
+) -> pa.Array:
+    ids, message = _listed(given, label, ITEM, items, dialect, context)
+    if message:
+        warn(f"{message}, and are left out")
+    return ids.filter(items.vocabulary.nodes(ids) < len(items))
+
+
+def _allowed(
+    items: Entity, filters: Filters, dialect: Dialect, context: Context
+) -> np.ndarray | None:
+    if filters.allow is None and filters.bar is None and filters.where is None:
+        return None
+    mask = passing_items(items, {} if filters.where is None else filters.where)
+    for label, listed in {"allow": filters.allow, "bar": filters.bar}.items():
+        if listed is not None:
+            is_listed = np.zeros(len(mask), dtype=bool)
+            known = _known_items(listed, label, items, dialect, context)
+            is_listed[items.vocabulary.nodes(known)] = True
+            mask &= is_listed == (label == "allow")
+    return mask
+
+
+def _excluded(
+    pairs: Any, users: pa.Array, dataset: Dataset, dialect: Dialect, context: Context
+) -> np.ndarray:
+    """The sorted keys of a place among `users`, who need not be known, and an item."""
+    if isinstance(pairs, Mapping) and not {"user", "item"} <= pairs.keys():
+        lists = {user: [own] if np.isscalar(own) else own for user, own in pairs.items()}
+        pairs = [(str(user), str(item)) for user, own in lists.items() for item in own]
+    if not isinstance(pairs, str | Path) and not len(pairs):
+        return np.empty(0, dtype=np.int64)
+    columns = Layout().columns(dataset.graph.is_one_type)
+    rows = read_rows_of_ids(pairs, "exclude", columns, dialect, context)
+    starts, ends = (rows.host_ids(at, f"{columns[at].role} id") for at in (0, 1))
+    everyone = dataset.users.vocabulary.with_ids([users])
+    for kind, ids, known in ("user", starts, everyone), ("item", ends, dataset.items.vocabulary):
+        if unknown := check_matches(rows.source, kind, pc.unique(ids), known):
+            warn(f"{rows.source}: {unknown:,} {kind}s are unknown, and exclude nothing")
+    places, items = Vocabulary(users).nodes(starts), dataset.items.vocabulary.nodes(ends)
+    kept = (places < len(users)) & (items < len(dataset.items))
+    return distinct(pair_keys(places[kept], items[kept], len(dataset.items) + 1))
+
+
+def _length(k: object) -> int:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise SettingError(f"k must be a whole number of at least 1, not {k!r}")
+    return int(k)
+
+
+def list_batches(
+    fitted: FittedModel,
+    users: Any,
+    k: int,
+    filters: Filters,
+    context: Context,
+    dialect: Dialect = Dialect(),
+    repeats: bool = False,
+) -> Iterator[Batch]:
+    """As `recommendations`, for a list or file of users, or for all."""
+    k, dataset, excluded = _length(k), fitted.dataset, None
+    ids = dataset.users.ids
+    if users is not None:
+        ids, message = _listed(users, "users", USER, dataset.users, dialect, context)
+        ids = pc.unique(ids)
+        if message:
+            context.log(f"{message}, and get popular items")
+    allowed = _allowed(dataset.items, filters, dialect, context)
+    if filters.exclude is not None:
+        excluded = _excluded(filters.exclude, ids, dataset, dialect, context)
+    return recommendations(fitted, ids, k, allowed, context, repeats, excluded)
+
+
+def similar_batches(
+    fitted: FittedModel,
+    items: Any,
+    k: int,
+    by: str,
+    filters: Filters,
+    context: Context,
+    dialect: Dialect = Dialect(),
+) -> Iterator[Batch]:
+    """As `similar_items`, for a list of items, or for all."""
+    k, entity = _length(k), fitted.dataset.items
+    ids = entity.ids
+    if items is not None:
+        ids, message = _listed(items, "items", ITEM, entity, dialect, context)
+        is_known = entity.vocabulary.nodes(ids := pc.unique(ids)) < len(entity)
+        if message and not is_known.any():
+            raise SettingError(message)
+        if message:
+            warn(f"{message}, and are left out")
+        ids = ids.filter(is_known)
+    return similar_items(fitted, ids, k, by, _allowed(entity, filters, dialect, context), context)
+
+
+def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:
+    """A model that also has a user with these items, and that user's id."""
+    users, user = fitted.dataset.users, "new"
+    while users.vocabulary.node(user) is not None:
+        user += "_"
+    ids = _known_items(items, "items", fitted.dataset.items, Dialect(), context)
+    history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
+    return extend_model(fitted, Sources(history), context), user
