@@ -18,6 +18,7 @@ from bench.growth import growth
 from bench.harness import Bench
 from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
+from bench.lists import lists
 from bench.memory import memory
 from bench.occupancy import occupancy
 from bench.propagation import propagation
@@ -52,6 +53,7 @@ ON_REQUEST = (
     scale,
     shapes,
     growth,
+    lists,
     server,
     update,
     memory,

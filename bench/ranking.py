@@ -60,7 +60,7 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
 }
 
 
-def _true_candidates(bench: Bench, folder: Path) -> Edges:
+def true_candidates(bench: Bench, folder: Path) -> Edges:
     edges = read_interactions(folder / "bipartite_test_ann.txt", "test", Layout(), bench.context)
     return edges.where(read_flags(bench.labels(folder), "label"))
 
@@ -223,7 +223,7 @@ def citeulike(bench: Bench) -> Results:
     if not (folder := bench.data / "citeulike-t").is_dir():
         yield Row("citeulike-t", None)
         return
-    sources, test, best = _sources(bench, folder), _true_candidates(bench, folder), 0.0
+    sources, test, best = _sources(bench, folder), true_candidates(bench, folder), 0.0
     held = hold_out(sources.interactions, "random", 0.2, seed=1)
     part, whole = (
         build_dataset(Sources(edges), bench.backend)

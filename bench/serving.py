@@ -37,10 +37,11 @@ def _client(port: int, users: list[str], deadline: float) -> list[tuple[float, i
 
 
 def server(bench: Bench) -> Results:
-    """With `fast`. The model is updated twice, and memory is read some time after each swap."""
+    """Quick lists. The model is replaced twice, and memory is read well after each swap."""
     folder = bench.scratch / "served"
     model = rapidsrec.fit(bench.subject, model=folder, recipe="fast", quiet=True, **bench.where)
     words = ["-m", "rapidsrec", "serve", str(folder), "--port=0", f"--device={bench.backend.name}"]
+    words.append("--quality=quick")
     users, memory = list(map(str, model.users)), []
     with subprocess.Popen([sys.executable, *words], stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -77,8 +78,8 @@ def update(bench: Bench) -> Results:
     day, after = log[first:last], log[last:]
     after = after[after["user_id"].isin(day["user_id"])]
     fit = partial(rapidsrec.fit, item_features=folder / "items.csv", quiet=True, **bench.where)
-    models = {"stale": fit(log[:first], model=bench.scratch / "stale", cache=False)}
-    fitting, models["refitted"] = bench.timed(lambda: fit(log[:last]))
+    models = {"stale": fit(interactions=log[:first], model=bench.scratch / "stale", cache=False)}
+    fitting, models["refitted"] = bench.timed(partial(fit, interactions=log[:last]))
     copy = shutil.copytree(bench.scratch / "stale", bench.scratch / "updated")
     add = partial(rapidsrec.update, copy, day, quiet=True, **bench.where)
     updating, models["updated"] = bench.timed(add)

@@ -17,6 +17,7 @@ from rapidsrec.api.keywords import (
     JsonObject,
     LinkTables,
     PathLike,
+    Quality,
     SparseMatrix,
     TableLike,
     Where,
@@ -38,13 +39,15 @@ from rapidsrec.runtime.files import prepare_file
 from rapidsrec.runtime.messages import log
 from rapidsrec.runtime.tasks import with_workers
 from rapidsrec.serving.evidence import explanation, explanation_text
-from rapidsrec.serving.requests import Filters, list_batches, similar_batches, with_new_user
+from rapidsrec.serving.requests import Filters, list_batches, similar_batches, visitor_batches
 from rapidsrec.serving.scores import score_batches
 
 
-def _open_model(folder: PathLike, new: Inputs, dialect: Dialect, context: Context) -> FittedModel:
+def _open_model(
+    folder: PathLike, new: Inputs, dialect: Dialect, context: Context, checked: bool = True
+) -> FittedModel:
     with context.stage("load"):
-        fitted = read_model(Path(folder), context.engine)
+        fitted = read_model(Path(folder), context.engine, checked)
     if not new.given():
         return fitted
     sources = read_sources(new, context, Layout.from_keywords(vars(dialect)), fitted.dataset)
@@ -120,6 +123,7 @@ def recommend(
     where: Where = None,
     exclude: Excluded = None,
     repeats: bool = False,
+    quality: Quality = "full",
     header: bool | None = None,
     encoding: str | None = None,
     decimal: DecimalMark = None,
@@ -147,7 +151,7 @@ def recommend(
         k: The length of a list.
         allow: Recommend only these items: a list of ids, or a file.
         bar: Never recommend these items: a list of ids, or a file.
-        where, exclude: As for `Model.recommend`.
+        where, exclude, quality: As for `Model.recommend`.
         repeats: Let a list hold items that the user already has, if they may come again.
         header, encoding, decimal, verbatim: As for `score`.
         new_interactions, new_edges, new_item_links, new_user_links: As for `score`.
@@ -169,12 +173,13 @@ def recommend(
         dialect := Dialect.from_keywords(locals()), users, allow, bar, exclude, *new.given()
     )
     context = open_context(device, engine, quiet)
-    fitted = _open_model(model, new, dialect, context)
-    if items is not None:
-        fitted, user = with_new_user(fitted, as_list(items), context)
-        users = [user]
+    is_local = workers is None and scheduler is None
+    fitted = _open_model(model, new, dialect, context, quality == "full" or not is_local)
     with with_workers(context, workers, scheduler) as context:
-        batches = list_batches(fitted, users, k, filters, context, dialect, repeats)
+        if items is None:
+            batches = list_batches(fitted, users, k, filters, context, dialect)
+        else:
+            batches = visitor_batches(fitted, as_list(items), k, filters, context, dialect)
         return write_results(Path(out), batches, verbatim, context)
 
 
@@ -221,7 +226,7 @@ def similar(
         raise SettingError("the lists and the vectors need a file each")
     check_dialect(dialect := Dialect.from_keywords(locals()), allow, bar)
     context = open_context(device, engine, quiet)
-    fitted = _open_model(model, Inputs(), dialect, context)
+    fitted = _open_model(model, Inputs(), dialect, context, checked=False)
     ids = fitted.dataset.items.ids
     if vectors is not None:
         check_vector_file(Path(vectors), ids, allow, bar, *model_files(Path(model)))

@@ -151,6 +151,7 @@ def fit(
             if training.cache and cache is True:  # or each day's refit would add to the folder
                 training.cache.drop_stale()
         if folder is not None:
+            fitted.quick(context)
             with context.stage("write"):
                 write_model(fitted, folder, context.engine)
         if page is not None:

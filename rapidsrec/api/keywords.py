@@ -49,6 +49,7 @@ type Interactions = TableLike | SparseMatrix | HeteroData
 type LinkTables = TableLike | SparseMatrix | Mapping[str, TableLike | SparseMatrix] | None
 type Features = TableLike | Matrix | None
 type FeatureKinds = Mapping[str, FeatureKind] | None
+type Quality = Literal["full", "quick"]
 type Where = Mapping[str, object] | None
 type Excluded = TableLike | Mapping[Id, IdList] | None
 type Compared = Literal["both", "behaviour", "content"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from rapidsrec.api.keywords import (
     JsonObject,
     LinkTables,
     PathLike,
+    Quality,
     SparseMatrix,
     TableLike,
     Where,
@@ -33,7 +35,7 @@ from rapidsrec.api.keywords import (
 from rapidsrec.data.entities import Entity
 from rapidsrec.data.ids import TEXT
 from rapidsrec.engines import Engine
-from rapidsrec.engines.tables import as_table
+from rapidsrec.engines.tables import Batch, as_table
 from rapidsrec.errors import RapidsrecError
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import Inputs, read_sources
@@ -51,7 +53,13 @@ from rapidsrec.runtime.files import owning
 from rapidsrec.runtime.forks import guard_against_fork
 from rapidsrec.runtime.messages import warn
 from rapidsrec.serving.evidence import explanation
-from rapidsrec.serving.requests import Filters, list_batches, similar_batches, with_new_user
+from rapidsrec.serving.requests import (
+    Filters,
+    check_quality,
+    list_batches,
+    similar_batches,
+    visitor_batches,
+)
 from rapidsrec.serving.scores import count_unknown, score_batches
 from rapidsrec.serving.similar import check_way
 
@@ -70,6 +78,14 @@ def _items_or_file(given: object, items: Entity) -> object:
     return Path(given) if is_file else [given]
 
 
+def _as_frame(batches: Iterable[Batch], items: Entity, *of_items: str) -> pandas.DataFrame:
+    """`of_items` name the columns of item ids."""
+    frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas(use_threads=False)
+    for name in of_items if items.vocabulary.is_mixed else ():
+        frame[name] = items.vocabulary.as_given(table[name].cast(TEXT))
+    return frame
+
+
 class Model:
     """A fitted model. Get one from `rapidsrec.fit` or `rapidsrec.load`.
 
@@ -82,8 +98,8 @@ class Model:
         True
     """
 
-    def __init__(self, fitted: FittedModel, engine: Engine) -> None:
-        self._fitted, self._context = fitted, silent_context(engine)
+    def __init__(self, fitted: FittedModel, engine: Engine, quality: Quality = "full") -> None:
+        self._fitted, self._context, self._quality = fitted, silent_context(engine), quality
 
     def __repr__(self) -> str:
         data, name = self._fitted.dataset, self._fitted.recipe.name
@@ -91,13 +107,13 @@ class Model:
         return f"<Model {name}: {', '.join(sizes)}>"
 
     def __copy__(self) -> "Model":
-        return Model(self._fitted, self._context.engine)
+        return Model(self._fitted, self._context.engine, self._quality)
 
     def __reduce__(self) -> tuple[object, ...]:
         """As its saved form, so that a pickle opens wherever and whenever a folder would."""
         manifest, arrays = to_saved_form(self._fitted, self._context.engine)
         on_host = {k: v if isinstance(v, bytes) else to_host(v) for k, v in arrays.items()}
-        return _unpickle, (manifest, on_host, self._context.backend.on_gpu)
+        return _unpickle, (manifest, on_host, self._context.backend.on_gpu, self._quality)
 
     @property
     def users(self) -> list[Id]:
@@ -125,6 +141,7 @@ class Model:
             >>> model.save("another-model")
         """
         with owning(Path(folder)):
+            self._fitted.quick(self._context)
             write_model(self._fitted, Path(folder), self._context.engine)
 
     @public
@@ -174,6 +191,7 @@ class Model:
         where: Where = None,
         exclude: Excluded = None,
         repeats: bool = False,
+        quality: Quality | None = None,
     ) -> pandas.DataFrame:
         """Each user's best items, leaving out those that the user already has.
 
@@ -186,6 +204,8 @@ class Model:
                 "price": "..20"}`. An item needs one of the values, or ranges, of each column.
             exclude: Pairs to leave out: a table of users and items, or a dict of each user's items.
             repeats: Let a list hold items that the user already has, if they may come again.
+            quality: "full" reranks candidates, and "quick" adds up precomputed neighbours. By
+                default "full", or what was given to `load`.
 
         Returns:
             Rows of user, item, rank, score and source. The source is "model" or "repeat"; or for
@@ -200,20 +220,13 @@ class Model:
             raise RapidsrecError(
                 f"there is no user {users!r}. To read a file, pass Path({users!r})"
             )
-        filters = self._filters(allow, bar, where, exclude)
-        batches = list_batches(
-            self._fitted, as_list(users), k, filters, self._context, repeats=repeats
-        )
-        frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
-        for name, entity in (("user", data.users), ("item", data.items)):
-            if (
-                name == "user"
-                and isinstance(users, list | tuple | set)
-                and len(set(map(type, users))) > 1
-            ):
-                frame[name] = frame[name].astype(str).map({str(user): user for user in users})
-            elif entity.vocabulary.is_mixed and (name == "item" or users is None):
-                frame[name] = entity.vocabulary.as_given(table[name])
+        filters = self._filters(locals())
+        batches = list_batches(self._fitted, as_list(users), k, filters, self._context)
+        frame = _as_frame(batches, data.items, "item")
+        if isinstance(users, list | tuple | set) and len(set(map(type, users))) > 1:
+            frame["user"] = frame["user"].astype(str).map({str(user): user for user in users})
+        elif users is None and data.users.vocabulary.is_mixed:
+            frame["user"] = data.users.vocabulary.as_given(pa.array(frame["user"], TEXT))
         return frame
 
     @public
@@ -226,21 +239,21 @@ class Model:
         bar: IdList | Path | None = None,
         where: Where = None,
         repeats: bool = False,
+        quality: Quality | None = None,
     ) -> pandas.DataFrame:
         """Recommend for a new user, without retraining.
 
         Args:
             items: The items that the user has.
-            k, allow, bar, where, repeats: As for `recommend`.
+            k, allow, bar, where, repeats, quality: As for `recommend`.
 
         Example:
             >>> len(model.recommend_for(["book1", "book2"], k=5))
             5
         """
-        fitted, user = with_new_user(self._fitted, as_list(items), self._context)
-        return Model(fitted, self._context.engine).recommend(
-            user, k, allow=allow, bar=bar, where=where, repeats=repeats
-        )
+        filters = self._filters(locals())
+        batches = visitor_batches(self._fitted, as_list(items), k, filters, self._context)
+        return _as_frame(batches, self._fitted.dataset.items, "item")
 
     @public
     def similar_items(
@@ -268,12 +281,9 @@ class Model:
             >>> model.similar_items("book7", k=3)["rank"].tolist()
             [1, 2, 3]
         """
-        filters, known = self._filters(allow, bar, where), self._fitted.dataset.items.vocabulary
+        filters = self._filters(locals())
         batches = similar_batches(self._fitted, as_list(items), k, by, filters, self._context)
-        frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas()
-        for name in ("item", "similar") if known.is_mixed else ():
-            frame[name] = known.as_given(table[name].cast(TEXT))
-        return frame
+        return _as_frame(batches, self._fitted.dataset.items, "item", "similar")
 
     @public
     def item_vectors(self, by: Compared = "both") -> np.ndarray:
@@ -292,9 +302,11 @@ class Model:
         check_way(self._fitted, by)
         return np.ascontiguousarray(to_host(self._fitted.likeness.vectors(by)))
 
-    def _filters(self, allow: object, bar: object, where: Where, exclude: object = None) -> Filters:
+    def _filters(self, keywords: JsonObject) -> Filters:
         items = self._fitted.dataset.items
-        return Filters(_items_or_file(allow, items), _items_or_file(bar, items), where, exclude)
+        lists = {name: _items_or_file(keywords[name], items) for name in ("allow", "bar")}
+        quality = keywords.get("quality") or self._quality
+        return Filters.from_keywords({**keywords, **lists, "quality": quality})
 
     @public
     def extended(
@@ -337,7 +349,8 @@ class Model:
         inputs = Inputs.from_keywords(locals())
         check_dialect(layout, *inputs.given())
         sources = read_sources(inputs, self._context, layout, self._fitted.dataset)
-        return Model(extend_model(self._fitted, sources, self._context), self._context.engine)
+        fitted = extend_model(self._fitted, sources, self._context)
+        return Model(fitted, self._context.engine, self._quality)
 
     @public
     def explain(self, user: Id, item: Id) -> JsonObject:
@@ -359,21 +372,30 @@ class Model:
         return explanation(self._fitted, user, item, self._context)
 
 
-def _unpickle(manifest: Manifest, arrays: Bundle, was_on_gpu: bool) -> Model:
+def _unpickle(
+    manifest: Manifest, arrays: Bundle, was_on_gpu: bool, quality: Quality = "full"
+) -> Model:
     """Stored pickles name this function, so it must stay where it is."""
     guard_against_fork()
     check_version(manifest, "the pickle")
     engine = open_context("auto" if was_on_gpu else "cpu", quiet=True).engine
     arrays = on_device(arrays, engine.backend)
-    return Model(from_saved_form(manifest, arrays, engine, "the pickle"), engine)
+    return Model(from_saved_form(manifest, arrays, engine, "the pickle"), engine, quality)
 
 
 @public
-def load(folder: PathLike, *, device: Device = "auto", engine: EngineName = "auto") -> Model:
+def load(
+    folder: PathLike,
+    *,
+    quality: Quality = "full",
+    device: Device = "auto",
+    engine: EngineName = "auto",
+) -> Model:
     """Open a saved model, check that it still gives the scores that it gave, and get it ready.
 
     Args:
         folder: Where `fit` or `Model.save` saved it, on either device.
+        quality: Of the lists to get ready for, and to give by default. "quick" loads much sooner.
         device: "cpu", "cuda", or "auto" for a GPU if one is usable.
         engine: "builtin", "rapids", or "auto" for RAPIDS if it is usable.
 
@@ -381,8 +403,9 @@ def load(folder: PathLike, *, device: Device = "auto", engine: EngineName = "aut
         >>> "ann" in rapidsrec.load("model").users
         True
     """
+    check_quality(quality)
     chosen = open_context(device, engine, quiet=True).engine
-    fitted = read_model(Path(folder), chosen)
-    model, active = Model(fitted, chosen), int(fitted.dataset.events.users[0])
+    fitted = read_model(Path(folder), chosen, checked=quality == "full")
+    model, active = Model(fitted, chosen, quality), int(fitted.dataset.events.users[0])
     model.recommend(fitted.dataset.users.ids[active].as_py())  # so that no later call has to wait
     return model

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from rapidsrec.api.keywords import Device, EngineName, PathLike, public
+from rapidsrec.api.keywords import Device, EngineName, PathLike, Quality, public
 from rapidsrec.api.model import load
 from rapidsrec.errors import SettingError, check_range, needs_extra
 from rapidsrec.runtime.context import open_context
@@ -34,6 +34,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
+    quality: Quality = "full",
     device: Device = "auto",
     engine: EngineName = "auto",
     quiet: bool = False,
@@ -48,6 +49,7 @@ def serve(
         port: The port, or 0 for any that is free.
         token: What requests must send as `Authorization: Bearer TOKEN`. By default, the value of
             the environment variable RAPIDSREC_TOKEN, if any.
+        quality: Of lists, unless a request names another.
         device, engine, quiet: As for `fit`.
 
     Example:
@@ -67,7 +69,9 @@ def serve(
         cause = f"other machines can reach {host or 'every address'}, so it needs a token"
         raise SettingError(f"{cause}. Set {TOKEN_VARIABLE}")
     context = open_context(device, engine, quiet)
-    live = LiveModel(Path(model), partial(load, device=device, engine=engine), quiet)
+    live = LiveModel(
+        Path(model), partial(load, quality=quality, device=device, engine=engine), quiet
+    )
     with (
         _listening(host, port) as listener,
         ThreadPoolExecutor(THREADS[context.backend.name]) as pool,

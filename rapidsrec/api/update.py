@@ -84,7 +84,9 @@ def update(
         sources = read_sources(inputs, context, layout, old.dataset)
         check_is_related(sources, old.dataset)
         new = extend_model(old, without_known_events(sources, old.dataset), context)
-        new = replace(new, metrics=old.metrics | {"data": (sizes := new.dataset.sizes())})
+        metrics = old.metrics | {"data": (sizes := new.dataset.sizes())}
+        new = replace(new, metrics=metrics, saved_neighbours=None)
+        new.quick(context)
         with context.stage("write"):
             write_model(new, folder, context.engine)
     before = old.dataset.sizes()

@@ -184,6 +184,11 @@ def _repeats(parser: Parser) -> None:
     parser.add_argument("--repeats", action="store_true", help=meaning)
 
 
+def _quality(parser: Parser) -> None:
+    meaning = "full (default) reranks candidates, and quick adds up precomputed neighbours"
+    parser.add_argument("--quality", choices=("full", "quick"), help=meaning)
+
+
 def _report(parser: Parser, default: str) -> None:
     parser.add_argument("--report", metavar="F.html", help=f"the report (default: {default})")
 
@@ -236,6 +241,7 @@ def recommend(parser: Parser) -> None:
     either.add_argument("--items", nargs="+", metavar="ID", help="a new user who has these items")
     _item_filters(parser)
     parser.add_argument("--exclude", metavar="F", help="rows of a user and an item to leave out")
+    _quality(parser)
     _repeats(parser)
     _dialect(parser)
 
@@ -271,6 +277,7 @@ def serve(parser: Parser) -> None:
     parser.add_argument("--port", type=int, help="default: 8000. With 0, any free one")
     meaning = "which requests must bear. Prefer RAPIDSREC_TOKEN, which other users cannot see"
     parser.add_argument("--token", help=meaning)
+    _quality(parser)
     _machine(parser, cluster=False)
 
 

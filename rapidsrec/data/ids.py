@@ -12,6 +12,7 @@ from rapidsrec.ops.arrays import distinct, positions_in
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 
 TEXT, INTEGER = pa.large_string(), pa.int64()
+FEW_IDS = 1000  # which Python handles sooner than Arrow does
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,30 +101,34 @@ class Vocabulary(Rebuildable):
         return respelt(self.ids)
 
     @cached_property
-    def _index(self) -> Any:
-        import pandas
+    def _node_of(self) -> dict[str, int]:
+        return {id: node for node, id in enumerate(self.ids.cast(TEXT).to_pylist())}
 
-        return pandas.Index(self.ids.cast(TEXT).to_pylist(), dtype=object)
+    def _looked_up(self, ids: pa.Array) -> np.ndarray:
+        node_of, padding = self._node_of.get, len(self)
+        return np.array([node_of(str(id), padding) for id in ids.to_pylist()], dtype=np.int32)
 
     def _nodes_of_distinct(self, ids: pa.Array) -> np.ndarray:
         if len(ids) > len(self) // 16:  # quicker than the index, though it hashes every known id
             shared = INTEGER if ids.type == self.ids.type == INTEGER else TEXT
             found = pc.index_in(ids.cast(shared), self.ids.cast(shared))
             return pc.fill_null(found, len(self)).to_numpy()
-        found = self._index.get_indexer(ids.cast(TEXT).to_numpy(zero_copy_only=False))
-        return np.where(found < 0, len(self), found).astype(np.int32)
+        return self._looked_up(ids)
 
     def nodes(self, ids: Ids) -> np.ndarray:
         """On the host. An unknown id gets the padding node."""
+        if isinstance(ids, pa.Array) and len(ids) <= min(FEW_IDS, len(self) // 16):
+            return self._looked_up(ids)
         distinct, positions = _encoded(ids)
         return self._nodes_of_distinct(distinct)[to_host(positions)]
 
     def node(self, id: object) -> int | None:
         """None if the id is unknown."""
-        found = int(self._nodes_of_distinct(pa.array([str(id)]))[0])
-        return found if found < len(self) else None
+        return self._node_of.get(str(id))
 
     def device_nodes(self, ids: Ids, backend: Backend) -> Array:
+        if isinstance(ids, pa.Array) and len(ids) <= FEW_IDS:
+            return backend.xp.asarray(self.nodes(ids))
         if isinstance(ids, Integers) and self.ids.type == pa.int64():
             return positions_in(backend.xp.asarray(self.ids.to_numpy()), ids.values)
         distinct, positions = _encoded(ids)

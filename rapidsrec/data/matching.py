@@ -21,9 +21,9 @@ def check_matches(
     That is one with `fewest` or more ids, nearly none of them known; or one whose unknown ids are
     mostly known under another spelling, as 7 is for 007 or 7.0.
     """
-    unknown = ids.filter(known.nodes(ids) == len(known))
-    if not len(unknown) or not len(known):
-        return len(unknown)
+    if not (is_unknown := known.nodes(ids) == len(known)).any() or not len(known):
+        return int(is_unknown.sum())
+    unknown = ids.filter(is_unknown)
     is_foreign = len(ids) - len(unknown) <= NEARLY_NONE * min(len(ids), len(known))
     if not is_foreign and len(unknown) < MANY:
         return len(unknown)

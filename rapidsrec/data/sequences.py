@@ -15,6 +15,11 @@ HALF_LIVES_KEPT = 8  # an event that is further back than this weighs too little
 NOW = 0.05
 
 
+def recency_weights(later: Array, half_life: float) -> Array:
+    """For events that have these numbers of later ones."""
+    return (later < HALF_LIVES_KEPT * half_life) * 0.5 ** (later / half_life)
+
+
 @dataclass(frozen=True, eq=False)
 class Sequences:
     log: Events
@@ -38,8 +43,7 @@ class Sequences:
 
     def recent(self, half_life: float) -> Csr:
         """Histories in which an event counts half as much for each `half_life` later ones."""
-        is_kept = self.later < HALF_LIVES_KEPT * half_life
-        return self.histories(is_kept * 0.5 ** (self.later / half_life))
+        return self.histories(recency_weights(self.later, half_life))
 
     def transitions(self, weights: tuple[float, ...]) -> Csr:
         """From items to those that follow them. `weights` go by the gap, from one event."""

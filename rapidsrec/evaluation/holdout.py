@@ -18,7 +18,7 @@ from rapidsrec.ops.csr import ID_RANGE, pair_keys
 from rapidsrec.ops.metrics import metrics_by_list
 from rapidsrec.recipes.tables import ValidationSettings
 from rapidsrec.runtime.context import Context
-from rapidsrec.serving.lists import recommendations
+from rapidsrec.serving.lists import Asked, recommendations
 
 
 def usual_split(
@@ -91,6 +91,6 @@ class HeldOut:
 
 
 def model_lists(fitted: FittedModel, held: HeldOut, k: int, context: Context) -> Lists:
-    batches = list(recommendations(fitted, held.users.ids, k, None, context, held.repeats))
+    batches = list(recommendations(fitted, held.users.ids, k, Asked(repeats=held.repeats), context))
     users, items = (pa.concat_arrays([b[side] for b in batches]) for side in ("user", "item"))
     return Lists(held.users.nodes(users), fitted.dataset.items.vocabulary.nodes(items))

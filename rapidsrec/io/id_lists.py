@@ -1,17 +1,22 @@
 """Lists of users or items, from a file or from memory."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from rapidsrec.data.ids import NO_IDS, joined
+from rapidsrec.data.ids import FEW_IDS, NO_IDS, joined
 from rapidsrec.errors import InputError
 from rapidsrec.io.columns import ITEM, USER, Column, named_columns
+from rapidsrec.io.fields import Fields
 from rapidsrec.io.layout import Dialect
 from rapidsrec.io.tables import Table, open_table, read_columns
 from rapidsrec.runtime.context import Context
+
+_PLAIN = ({str}, {int})
 
 
 def _refuse_pairs(table: Table) -> None:
@@ -27,6 +32,10 @@ def read_ids(
     source: Any, label: str, column: Column, dialect: Dialect, context: Context
 ) -> pa.Array:
     """A list of ids, or one column of a table. An id in a file of one column may hold spaces."""
+    if type(source) is list and 0 < len(source) <= FEW_IDS and set(map(type, source)) in _PLAIN:
+        with suppress(OverflowError):  # a few ids for a quick answer are not worth a table
+            fields = Fields(label, np.arange(len(source)) + 1, [pa.array(source)], "row")
+            return fields.host_ids(0, f"{column.names[0]} id")
     if isinstance(source, Mapping):
         if not any(name in column.names for name in source):
             cause = f"expected a list of {column.names[0]} ids, which holds for all, and not a dict"

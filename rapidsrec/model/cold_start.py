@@ -82,4 +82,6 @@ def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> Fit
             name: [m | {"vectors": fold_in(m["vectors"])} if "vectors" in m else m for m in models]
             for name, models in fitted.trained.items()
         }
-    return replace(fitted, dataset=dataset, trained=trained)
+    return replace(
+        fitted, dataset=dataset, trained=trained, saved_neighbours=fitted.known_neighbours
+    )

@@ -1,5 +1,6 @@
 """All that training learns, and the fitting of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,11 +15,13 @@ from rapidsrec.model.new_items import NewItems
 from rapidsrec.ops.backend import Array, Rebuildable
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.retrieval.neighbours import Neighbours, QuickLists
 from rapidsrec.retrieval.retriever import Retriever, build_retriever
 from rapidsrec.retrieval.sources import AudienceSource, PopularSource
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.training.content import Topics, reduce_content
+from rapidsrec.training.neighbours import fit_neighbours
 from rapidsrec.training.new_items import fit_new_item_ranker
 from rapidsrec.training.newcomers import newcomer_shares
 from rapidsrec.training.repeats import RepeatColumns, fit_repeater
@@ -37,9 +40,13 @@ class FittedModel(Rebuildable):
     metrics: dict[str, Any]
     repeater: Stacker | None = None  # if the log had repeats to learn from
     new_item_ranker: Stacker | None = None  # if items had attributes, and enough edges
+    saved_neighbours: Neighbours | None = None
+    check_probes: Callable[[], None] | None = None  # if loading left that until they are needed
 
     @cached_property
     def features(self) -> Features:
+        if self.check_probes:
+            self.check_probes()
         return Features(self.recipe.features, self.trained, self.dataset.graph)
 
     @cached_property
@@ -65,6 +72,23 @@ class FittedModel(Rebuildable):
         return (
             None if graph.user_content is None else AudienceSource(self.popular, Audiences(graph))
         )
+
+    @cached_property
+    def _quick(self) -> dict[str, QuickLists]:
+        return {}
+
+    def quick(self, context: Context) -> QuickLists:
+        """The neighbours are found when first needed, unless they were saved."""
+        if not self._quick:
+            graph, cut = self.dataset.graph, self.recipe.validation
+            found = self.saved_neighbours or fit_neighbours(graph, cut, context)
+            self._quick["lists"] = QuickLists(graph, found.widened(graph.item_count))
+        return self._quick["lists"]
+
+    @property
+    def known_neighbours(self) -> Neighbours | None:
+        """If they need not be found."""
+        return self._quick["lists"].neighbours if self._quick else self.saved_neighbours
 
     @cached_property
     def likeness(self) -> Likeness:

@@ -77,8 +77,7 @@ def what_changed(fitted: FittedModel, probes: Bundle, engine: Engine) -> str | N
             changed[name] = found[name]
     gap, matrix = 0.0, FeatureMatrix(saved | changed)
     for stacker, scores in zip((fitted.scorer, fitted.ranker), probes["scores"], strict=True):
-        if changed or not stacker.has_network:  # importing PyTorch would double the time to load
-            gap = np.maximum(gap, float(abs(stacker.predict(matrix, context) - scores).max()))
+        gap = np.maximum(gap, float(abs(stacker.predict(matrix, context) - scores).max()))
     if gap <= SCORE_TOLERANCE:
         return None
     cause = f"columns such as {', '.join(list(changed)[:3])}" if changed else "the stackers"

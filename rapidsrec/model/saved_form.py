@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sized
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.retrieval.neighbours import Neighbours
 from rapidsrec.runtime.bundle import Bundle, DamagedError, as_json, nested, under
 from rapidsrec.training.content import with_content
 
@@ -80,6 +82,14 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
         entities[side], parts[side] = _saved_entity(entity, fitted.topics.get(side))
     for name, models in fitted.trained.items():
         parts |= {f"first_stage/{name}/{number}": model for number, model in enumerate(models)}
+    if neighbours := fitted.known_neighbours:
+        matrix = neighbours.matrix
+        parts["neighbours"] = {
+            "indptr": matrix.indptr,
+            "items": matrix.indices,
+            "weights": matrix.data,
+        }
+        parts["neighbours"]["half_life.json"] = as_json(neighbours.half_life)
     arrays = nested(
         **parts,
         events=dataset.events.columns(),
@@ -175,10 +185,24 @@ def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
     )
 
 
+def _neighbours(arrays: Bundle, dataset: Dataset) -> Neighbours:
+    indptr, items, weights = arrays["indptr"], arrays["items"], arrays["weights"]
+    is_whole = indptr[0] == 0 and indptr[-1] == len(items) == len(weights)
+    if not (
+        is_whole and len(indptr) <= len(dataset.items) + 2 and (indptr[1:] >= indptr[:-1]).all()
+    ):
+        raise DamagedError("the neighbours do not fit the graph")
+    matrix = Csr(indptr, _check_nodes(items, dataset.items), weights, (len(indptr) - 1,) * 2)
+    return Neighbours(matrix, json.loads(arrays["half_life.json"]))
+
+
 def from_saved_form(
-    manifest: Manifest, arrays: Bundle, engine: Engine, source: Path | str
+    manifest: Manifest, arrays: Bundle, engine: Engine, source: Path | str, checked: bool = True
 ) -> FittedModel:
-    """From any format. `source` is what errors call the model."""
+    """From any format. `source` is what errors call the model.
+
+    Unless `checked`, the probes wait until the model's columns are first needed.
+    """
     manifest, arrays = migrated(manifest, arrays)
     dataset = _dataset(manifest, arrays)
     _check_tables(arrays, dataset.graph)
@@ -196,11 +220,19 @@ def from_saved_form(
     )
     learnt = topics, trained, scorer, ranker
     fitted = FittedModel(recipe, dataset, *learnt, manifest["metrics"], repeater, new_item_ranker)
-    if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
-        mend = (
-            f"Use rapidsrec {manifest['written_by']} and the libraries that saved it, or fit again"
-        )
-        raise InputError(source, f"the model would give other scores here: {cause}. {mend}")
+    if saved := under("neighbours", arrays):
+        fitted = replace(fitted, saved_neighbours=_neighbours(saved, dataset))
+
+    @cache
+    def check_probes() -> None:
+        if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
+            mend = f"Use rapidsrec {manifest['written_by']} and the libraries that saved it"
+            cause = f"the model would give other scores here: {cause}"
+            raise InputError(source, f"{cause}. {mend}, or fit again")
+
+    if not checked:
+        return replace(fitted, check_probes=check_probes)
+    check_probes()
     return fitted
 
 

@@ -86,14 +86,14 @@ def _open_arrays(folder: Path) -> tuple[Manifest, io.BufferedReader]:
                 raise DamagedError(f"{path.name} is missing") from None
 
 
-def read_model(folder: Path, engine: Engine) -> FittedModel:
+def read_model(folder: Path, engine: Engine, checked: bool = True) -> FittedModel:
     try:
         manifest, file = _open_arrays(folder)
         with file:
             if stream_digest(file) != manifest["arrays"]:
                 raise DamagedError(f"{Path(file.name).name} does not match its checksum")
             arrays = read_bundle(file, engine.backend)
-        return from_saved_form(manifest, arrays, engine, folder)
+        return from_saved_form(manifest, arrays, engine, folder, checked)
     except (DamagedError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             folder, f"the model is damaged ({error}); restore it, or fit again"

@@ -62,6 +62,11 @@ class Csr(Rebuildable):
         return cls.from_edges(nothing, nothing, shape)
 
     @classmethod
+    def identity(cls, backend: Backend, size: int) -> "Csr":
+        bounds = backend.xp.arange(size + 1, dtype=np.int32)
+        return cls(bounds, bounds[:-1], backend.xp.ones(size, dtype=np.float32), (size, size))
+
+    @classmethod
     def grouped(cls, rows: Array, columns: Array, data: Array, shape: tuple[int, int]) -> "Csr":
         """Keep every entry, in its given order within its row."""
         order = stable_order(rows)
@@ -183,6 +188,11 @@ class Csr(Rebuildable):
         """For each entry of these rows: the position of its row among them, and its own."""
         places, offsets = segment_places(self.degrees[rows])
         return places, self.indptr[rows][places] + offsets
+
+    def take(self, rows: Array) -> "Csr":
+        """These rows, in this order."""
+        at, indptr = self.entries(rows)[1], offsets_of(self.degrees[rows], np.int32)
+        return Csr(indptr, self.indices[at], self.data[at], (len(rows), self.shape[1]))
 
     def __matmul__(self, other: "Csr") -> "Csr":
         """For a product with few paths, since it lists them all."""

@@ -4,6 +4,7 @@ A user's estimate is drawn from a hash of its node, so it depends on no other us
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -36,16 +37,29 @@ class _Block(NamedTuple):
     scratch: Array
 
 
+def _row_shapes(matrix: Csr) -> Array:
+    """Each row's mean value and length."""
+    shapes = matrix.backend.xp.empty((matrix.shape[0], 2), dtype=np.float32)
+    totals = offsets_of(matrix.data, np.float64)[matrix.indptr]
+    shapes[:, 1] = matrix.degrees
+    shapes[:, 0] = ratio((totals[1:] - totals[:-1]).astype(np.float32), shapes[:, 1])
+    return shapes
+
+
 class SampledProducts:
     """Chains as for `ExactProducts`. `budgets` gives each user's edges per step."""
 
     def __init__(self, chains: Sequence[Chain], budgets: Array) -> None:
         self.chains, self.budgets, self.backend = chains, budgets, chains[0][0].backend
-        xp, self._row_shapes = self.backend.xp, {}
-        for matrix in {matrix for chain in chains for matrix in chain}:
-            lengths = matrix.degrees.astype(np.float32)
-            means = ratio(matrix.row_sums(xp.ones(matrix.shape[1], dtype=np.float32)), lengths)
-            self._row_shapes[matrix] = xp.stack([means, lengths], axis=1)
+        matrices = {matrix for chain in chains for matrix in chain}
+        self._row_shapes = {matrix: _row_shapes(matrix) for matrix in matrices}
+
+    def after(self, first: Csr, budgets: Array) -> "SampledProducts":
+        """The same chains after one more matrix, at a cost that follows that matrix alone."""
+        other = copy(self)
+        other.chains, other.budgets = [(first, *chain) for chain in self.chains], budgets
+        other._row_shapes = self._row_shapes | {first: _row_shapes(first)}
+        return other
 
     def _blocks(self, users: Array) -> Iterator[tuple[_Block, list[_Vectors]]]:
         """Blocks of users, each with room for two vectors per user."""

@@ -40,11 +40,13 @@ MIN_LIST_STEPS = 400
 # Beside the softmax, which alone would leave one list's scores unrelated to another's.
 LOGISTIC_WEIGHT = 0.3
 LARGEST_MARGIN = 30
-ROWS_AT_ONCE = {"cpu": 1 << 12, "cuda": 1 << 19}
 
 
 class Network(nn.Module):
-    """Inputs are logarithmic above a knee, since path weights span many decades."""
+    """Inputs are logarithmic above a knee, since path weights span many decades.
+
+    `inference` repeats `forward` for a trained one.
+    """
 
     def __init__(self, columns: int, seed: int = 0) -> None:
         super().__init__()
@@ -157,19 +159,3 @@ def train_on_lists(
 
     with sharing_stream(backend):
         return _descend(rows, losses, steps, seed, advance)
-
-
-def load_network(weights: Bundle, backend: Backend) -> Callable[[Array], Array]:
-    """A function from rows to float32 log-odds."""
-    network = Network(len(weights["knee"]))
-    with sharing_stream(backend):
-        tensors = {name: to_tensor(array) for name, array in weights.items()}
-        network.load_state_dict(tensors, assign=True)
-        network.double().requires_grad_(False)  # so that no score depends on its batch's rounding
-
-    def log_odds(rows: Array) -> Array:
-        with sharing_stream(backend):
-            parts = to_tensor(rows).split(ROWS_AT_ONCE[backend.name])
-            return to_array(torch.cat([network(part.double()).float() for part in parts]), backend)
-
-    return log_odds

@@ -13,6 +13,7 @@ from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.ops.arrays import permutation, run_starts, stable_order
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 from rapidsrec.ops.memory import block_count
+from rapidsrec.ranking.inference import load_network
 from rapidsrec.ranking.trees import LIBRARIES, Labelled, TreeSettings
 from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
 from rapidsrec.runtime.context import Context
@@ -56,10 +57,6 @@ class Stacker(Rebuildable):
         return self.about["columns"]
 
     @property
-    def has_network(self) -> bool:
-        return bool(under("network", self.parts))
-
-    @property
     def backend(self) -> Backend:
         return backend_of(self.parts["typical"])
 
@@ -70,11 +67,7 @@ class Stacker(Rebuildable):
 
     @cached_property
     def _network(self) -> Callable[[Array], Array] | None:
-        if not self.has_network:
-            return None
-        from rapidsrec.ranking.network import load_network  # `fast` needs no PyTorch
-
-        return load_network(under("network", self.parts), self.backend)
+        return load_network(weights) if (weights := under("network", self.parts)) else None
 
     def log_odds(self, rows: Array) -> list[Array]:
         """By each set of trees."""
@@ -98,7 +91,8 @@ class Stacker(Rebuildable):
             which = xp.arange(len(next(iter(used.columns.values()))))
         scores = xp.empty(len(which), dtype=np.float32)
         with context.stage("scoring", len(which), "pairs") as advance:
-            credit(LIBRARIES[self.about["library"]].name if self._trees else "PyTorch")
+            if self._trees:
+                credit(LIBRARIES[self.about["library"]].name)
             for first in range(0, len(which), batch):
                 members = self.log_odds(used.rows(which[first : first + batch]))
                 scores[first : first + batch] = sum(map(_sigmoid, members)) / len(members)

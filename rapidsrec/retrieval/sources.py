@@ -74,9 +74,11 @@ class PopularSource:
     def in_order(self, allowed: Array | None) -> Array:
         return self._order if allowed is None else self._order[allowed[self._order]]
 
-    def top(self, users: Array, count: int, allowed: Array | None = None) -> tuple[Array, Array]:
+    def top(
+        self, users: Array, count: int, allowed: Array | None = None, seen: Csr | None = None
+    ) -> tuple[Array, Array]:
         """Each user's `count` most popular new items, beside the user's position in `users`."""
-        edges, xp, order = self.graph.barred, self.graph.backend.xp, self.in_order(allowed)
+        edges, xp, order = seen or self.graph.barred, self.graph.backend.xp, self.in_order(allowed)
         sizes = xp.minimum(edges.degrees[users].astype(np.int64) + count, len(order))
         places, ranks = segment_places(sizes)
         is_new = ~edges.holds(users[places], order[ranks])

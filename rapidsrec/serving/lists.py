@@ -1,7 +1,7 @@
 """Each user's best new items: retrieved and reranked, or popular ones for an unknown user."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.arrays import is_member, places_in_runs, ratio, stable_order
 from rapidsrec.ops.backend import Array, backend_of, to_host
-from rapidsrec.ops.csr import pair_keys
+from rapidsrec.ops.csr import Csr, pair_keys
 from rapidsrec.ops.ranks import best_first
 from rapidsrec.ranking.stacker import Stacker
+from rapidsrec.retrieval.sources import PopularSource
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
@@ -34,6 +35,14 @@ class Scored(NamedTuple):
     items: Array
     scores: Array
     source: int
+
+
+class Asked(NamedTuple):
+    """What holds for all the lists of one request."""
+
+    allowed: Array | None = None  # a mask of the items
+    repeats: bool = False
+    is_quick: bool = False
 
 
 def _without_edges(
@@ -83,28 +92,53 @@ def _with_edges(
         yield Scored(places, pairs.items[kept], repeater.predict(matrix, context, kept), REPEAT)
 
 
-def _top(
-    fitted: FittedModel,
-    users: Array,
-    k: int,
-    allowed: Array | None,
-    repeats: bool,
-    context: Context,
-) -> Bundle:
-    """The best k of one retrieval, as for `block_lists`."""
-    xp, has_edges = context.backend.xp, fitted.has_leads[users]
-    parts = [Scored(xp.empty(0, np.int64), users[:0], xp.empty(0, np.float32), MODEL)]
-    if len(cold := xp.flatnonzero(~has_edges)):
-        parts += _without_edges(fitted, users, cold, k, allowed)
-    if len(known := xp.flatnonzero(has_edges)):
-        known, repeater = known[xp.argsort(users[known])], fitted.repeater if repeats else None
-        found = _with_edges(fitted, users[known], k, allowed, repeater, context)
-        parts += [part._replace(places=known[part.places]) for part in found]
+def filled(
+    found: Scored, seen: Csr, k: int, allowed: Array | None, popular: PopularSource
+) -> list[Scored]:
+    """And popular items, with a score of 0, for the rows of `seen` that have fewer than k."""
+    xp, (count, size) = seen.backend.xp, seen.shape
+    if len(found.items) == count * k:
+        return [found]
+    short = xp.flatnonzero(xp.diff(xp.searchsorted(found.places, xp.arange(count + 1))) < k)
+    at, items = popular.top(short, k, allowed, seen)
+    listed = xp.sort(pair_keys(found.places, found.items, size))
+    is_new = ~is_member(pair_keys(short[at], items, size), listed)
+    scores = xp.zeros(int(is_new.sum()), dtype=np.float32)
+    return [found, Scored(short[at][is_new], items[is_new], scores, POPULAR)]
+
+
+def in_order(parts: list[Scored], k: int) -> Bundle:
+    """The best k of each place."""
+    xp = backend_of(parts[0].items).xp
     columns = [(*part[:3], xp.full(len(part.items), part.source, np.int8)) for part in parts]
     place, item, score, source = map(xp.concatenate, zip(*columns, strict=True))
     order, ranks = best_first(score, place)
     top = order[ranks < k]
     return {"place": place[top], "item": item[top], "score": score[top], "source": source[top]}
+
+
+def _top(fitted: FittedModel, users: Array, k: int, asked: Asked, context: Context) -> Bundle:
+    """The best k of one retrieval, as for `block_lists`."""
+    xp, allowed = context.backend.xp, asked.allowed
+    if asked.is_quick:
+        has_edges = fitted.dataset.graph.interactions.degrees[users] > 0
+    else:
+        has_edges = fitted.has_leads[users]
+    parts = [Scored(xp.empty(0, np.int64), users[:0], xp.empty(0, np.float32), MODEL)]
+    if len(known := xp.flatnonzero(has_edges)) < len(users):
+        parts += _without_edges(fitted, users, xp.flatnonzero(~has_edges), k, allowed)
+    found: Iterable[Scored] = ()
+    if len(known) and asked.is_quick:
+        quick = fitted.quick(context)
+        with context.stage("quick lists", len(known), "users"):
+            histories, seen = quick.rows(users[known])
+            best = Scored(*quick.neighbours.best(histories, seen, k, allowed), MODEL)
+            found = filled(best, seen, k, allowed, fitted.popular)
+    elif len(known):
+        known = known[xp.argsort(users[known])]
+        repeater = fitted.repeater if asked.repeats else None
+        found = _with_edges(fitted, users[known], k, allowed, repeater, context)
+    return in_order(parts + [part._replace(places=known[part.places]) for part in found], k)
 
 
 def _rows(lists: Bundle, which: Array) -> Bundle:
@@ -129,8 +163,7 @@ def block_lists(
     fitted: FittedModel,
     users: Array,
     k: int,
-    allowed: Array | None,
-    repeats: bool,
+    asked: Asked,
     excluded: Array | None,
     context: Context,
 ) -> Bundle:
@@ -140,10 +173,10 @@ def block_lists(
     an item. Each step retrieves more, and adds to the end, so a short list starts every longer one.
     """
     xp, size = context.backend.xp, fitted.dataset.graph.item_count
-    length = max(fitted.recipe.ranking.candidates // 2, 1)
+    length = k if asked.is_quick else max(fitted.recipe.ranking.candidates // 2, 1)
     if excluded is None and k <= length:
-        return _top(fitted, users, k, allowed, repeats, context)
-    lists = _top(fitted, users, length, allowed, repeats, context)
+        return _top(fitted, users, k, asked, context)
+    lists = _top(fitted, users, length, asked, context)
     while True:
         keys = pair_keys(lists["place"], lists["item"], size)
         kept = lists if excluded is None else _rows(lists, ~is_member(keys, excluded))
@@ -153,7 +186,7 @@ def block_lists(
         )
         if not len(short := xp.flatnonzero((counts < k) & (lengths == length))):
             return _rows(kept, places_in_runs(kept["place"]) < k)
-        more = _top(fitted, users[short], length := 2 * length, allowed, repeats, context)
+        more = _top(fitted, users[short], length := 2 * length, asked, context)
         lists = _continued(lists, more | {"place": short[more["place"]]}, length, size)
 
 
@@ -162,46 +195,55 @@ def _keys_of_block(keys: np.ndarray, first: int, size: int, dataset: Dataset) ->
     return keys[slice(*np.searchsorted(keys, bounds))] - bounds[0]
 
 
+def as_batch(lists: Bundle, users: pa.Array, items: pa.Array) -> Batch:
+    places = to_host(lists["place"])
+    return {
+        "user": users.take(places),
+        "item": items.take(to_host(lists["item"])),
+        "rank": places_in_runs(places) + 1,
+        "score": to_host(lists["score"]),
+        "source": SOURCES.take(to_host(lists["source"])),
+    }
+
+
 def recommendations(
     fitted: FittedModel,
     users: pa.Array,
     k: int,
-    allowed: np.ndarray | None,
+    asked: Asked,
     context: Context,
-    repeats: bool = False,
     excluded: np.ndarray | None = None,
 ) -> Iterator[Batch]:
     """Rows of user, item, rank, score and source for distinct ids, a block at a time.
 
     `excluded` has the sorted keys of a place among `users` and an item.
     """
-    if repeats and fitted.repeater is None:
+    if asked.repeats and fitted.repeater is None:
         warn("the lists hold no repeats, since the model was fitted on too few to learn from")
     data, upload, settings = fitted.dataset, context.backend.xp.asarray, fitted.recipe.ranking
     k, nodes = min(k, len(data.items)), data.users.vocabulary.nodes(users)
-    per_user = max(settings.candidates, 3 * k) + settings.similar
-    pairs = min(
-        batch_size(fitted.ranker, per_user * len(users), context.worker_count), PAIRS_PER_BLOCK
-    )
-    size, mask = max(pairs // per_user, 1), None if allowed is None else upload(allowed)
-
-    def rows(first: int, lists: Bundle) -> Batch:
-        places = to_host(lists["place"])
-        return {
-            "user": users.take(places + first),
-            "item": data.items.ids.take(to_host(lists["item"])),
-            "rank": places_in_runs(places) + 1,
-            "score": to_host(lists["score"]),
-            "source": SOURCES.take(to_host(lists["source"])),
-        }
-
+    if asked.is_quick:
+        size = PAIRS_PER_BLOCK // k + 1
+    else:
+        per_user = max(settings.candidates, 3 * k) + settings.similar
+        pairs = batch_size(fitted.ranker, per_user * len(users), context.worker_count)
+        size = max(min(pairs, PAIRS_PER_BLOCK) // per_user, 1)
     waiting: deque = deque()
     firsts = range(0, max(len(users), 1), size)
     for first in firsts:
-        block = upload(nodes[first : first + size])
         left_out = None if excluded is None else upload(_keys_of_block(excluded, first, size, data))
-        task = block_lists, fitted, block, k, mask, repeats, left_out
+        task = block_lists, fitted, upload(nodes[first : first + size]), k, asked, left_out
         waiting.append((first, start_task(context, "lists", None, *task)))
         while waiting and (len(waiting) > context.worker_count or first == firsts[-1]):
             start, wait = waiting.popleft()
-            yield rows(start, wait())
+            yield as_batch(wait(), users[start:], data.items.ids)
+
+
+def quick_list_for(
+    fitted: FittedModel, items: Array, k: int, allowed: Array | None, context: Context
+) -> Bundle:
+    """For a history, in order, that is no user's. It costs what those items' neighbours do."""
+    neighbours, k = fitted.quick(context).neighbours, min(k, len(fitted.dataset.items))
+    histories, seen = neighbours.rows(items)
+    best = Scored(*neighbours.best(histories, seen, k, allowed), MODEL)
+    return in_order(filled(best, seen, k, allowed, fitted.popular), k)

@@ -15,7 +15,7 @@ from rapidsrec.data.ids import TEXT, Vocabulary
 from rapidsrec.data.matching import MANY, check_matches
 from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.engines.tables import Batch
-from rapidsrec.errors import SettingError
+from rapidsrec.errors import SettingError, check_known
 from rapidsrec.io.columns import ITEM, USER, Column
 from rapidsrec.io.id_lists import read_ids
 from rapidsrec.io.layout import Dialect, Layout
@@ -23,12 +23,17 @@ from rapidsrec.io.logs import read_rows_of_ids
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
-from rapidsrec.serving.lists import recommendations
+from rapidsrec.serving.lists import Asked, as_batch, quick_list_for, recommendations
 from rapidsrec.serving.similar import similar_items
 from rapidsrec.serving.where import passing_items
+
+
+def check_quality(quality: str | None) -> None:
+    check_known("quality", filter(None, [quality]), ("full", "quick"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,13 @@ class Filters:
     bar: Any = None
     where: Mapping[str, Any] | None = None
     exclude: Any = None  # pairs
+    repeats: bool | None = None
+    quality: str | None = None
+
+    def __post_init__(self) -> None:
+        check_quality(self.quality)
+        if self.repeats and self.quality == "quick":
+            raise SettingError("quick lists hold no repeats. Use the quality full")
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -62,12 +74,10 @@ def _known_items(
     ids, message = _listed(given, label, ITEM, items, dialect, context)
     if message:
         warn(f"{message}, and are left out")
-    return ids.filter(items.vocabulary.nodes(ids) < len(items))
+    return ids.filter(items.vocabulary.nodes(ids) < len(items)) if message else ids
 
 
-def _allowed(
-    items: Entity, filters: Filters, dialect: Dialect, context: Context
-) -> np.ndarray | None:
+def _allowed(items: Entity, filters: Filters, dialect: Dialect, context: Context) -> Array | None:
     if filters.allow is None and filters.bar is None and filters.where is None:
         return None
     mask = passing_items(items, {} if filters.where is None else filters.where)
@@ -77,7 +87,7 @@ def _allowed(
             known = _known_items(listed, label, items, dialect, context)
             is_listed[items.vocabulary.nodes(known)] = True
             mask &= is_listed == (label == "allow")
-    return mask
+    return context.backend.xp.asarray(mask)
 
 
 def _excluded(
@@ -114,7 +124,6 @@ def list_batches(
     filters: Filters,
     context: Context,
     dialect: Dialect = Dialect(),
-    repeats: bool = False,
 ) -> Iterator[Batch]:
     """As `recommendations`, for a list or file of users, or for all."""
     k, dataset, excluded = _length(k), fitted.dataset, None
@@ -127,7 +136,31 @@ def list_batches(
     allowed = _allowed(dataset.items, filters, dialect, context)
     if filters.exclude is not None:
         excluded = _excluded(filters.exclude, ids, dataset, dialect, context)
-    return recommendations(fitted, ids, k, allowed, context, repeats, excluded)
+    asked = Asked(allowed, bool(filters.repeats), filters.quality == "quick")
+    return recommendations(fitted, ids, k, asked, context, excluded)
+
+
+def visitor_batches(
+    fitted: FittedModel,
+    items: Any,
+    k: int,
+    filters: Filters,
+    context: Context,
+    dialect: Dialect = Dialect(),
+) -> Iterator[Batch]:
+    """As `list_batches`, for one new user who has these items, in this order."""
+    dataset, user = fitted.dataset, "new"
+    while dataset.users.vocabulary.node(user) is not None:
+        user += "_"
+    ids = _known_items(items, "items", dataset.items, Dialect(), context)
+    if filters.quality != "quick" or filters.exclude is not None or not len(ids):
+        history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
+        fitted = extend_model(fitted, Sources(history), context) if len(ids) else fitted
+        return list_batches(fitted, [user], k, filters, context, dialect)
+    nodes = dataset.items.vocabulary.device_nodes(ids, context.backend)
+    allowed = _allowed(dataset.items, filters, dialect, context)
+    lists = quick_list_for(fitted, nodes, _length(k), allowed, context)
+    return iter([as_batch(lists, pa.array([user], TEXT), dataset.items.ids)])
 
 
 def similar_batches(
@@ -151,13 +184,3 @@ def similar_batches(
             warn(f"{message}, and are left out")
         ids = ids.filter(is_known)
     return similar_items(fitted, ids, k, by, _allowed(entity, filters, dialect, context), context)
-
-
-def with_new_user(fitted: FittedModel, items: Any, context: Context) -> tuple[FittedModel, str]:
-    """A model that also has a user with these items, and that user's id."""
-    users, user = fitted.dataset.users, "new"
-    while users.vocabulary.node(user) is not None:
-        user += "_"
-    ids = _known_items(items, "items", fitted.dataset.items, Dialect(), context)
-    history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
-    return extend_model(fitted, Sources(history), context), user

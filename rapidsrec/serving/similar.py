@@ -8,7 +8,7 @@ import pyarrow as pa
 from rapidsrec.engines.tables import Batch
 from rapidsrec.errors import SettingError, check_known
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.ops.ranks import best_first
 from rapidsrec.runtime.context import Context
 
@@ -27,7 +27,7 @@ def similar_items(
     ids: pa.Array,
     k: int,
     by: str,
-    allowed: np.ndarray | None,
+    allowed: Array | None,
     context: Context,
 ) -> Iterator[Batch]:
     """Rows of item, similar, rank and score for distinct, known ids, a block at a time."""

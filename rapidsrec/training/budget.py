@@ -9,6 +9,7 @@ from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.memory import COMPILED_CODE, block_bytes, free_bytes, require_on
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.training.folds import fold_count, fold_size, negatives_per_edge
+from rapidsrec.training.neighbours import ALIKE, NEIGHBOURS
 from rapidsrec.training.ranker import VALIDATION_SHARE
 
 # Bytes, as rough counts of the arrays involved.
@@ -18,6 +19,8 @@ PER_PARTITION_ROW = 96
 PER_LIST_ROW = 100
 COPIES_OF_ROWS = 4  # by fold, joined, and in the two layouts on the way to the trees
 COPIES_IN_TRAINING = 4  # of the largest model, for its gradient, its optimiser or its walks
+PER_NEIGHBOUR = 40  # of each kind, with their copies
+LISTS_WITH_A_HIT = 0.6  # a share
 PYTORCH = 250 << 20
 
 PARTITION_BYTES = 3 << 30
@@ -33,8 +36,15 @@ def _list_rows(graph: Graph, recipe: Recipe, folds: int, content: int) -> int:
     ranking, degrees = recipe.ranking, graph.interactions.degrees
     losing_an_edge = float((1 - (1 - recipe.validation.share) ** degrees).sum())
     length = min(ranking.candidates + ranking.similar * bool(content), graph.item_count)
-    kept = VALIDATION_SHARE + (1 - VALIDATION_SHARE) * ranking.kept_negatives
+    kept = VALIDATION_SHARE + (1 - VALIDATION_SHARE) * ranking.kept_negatives * LISTS_WITH_A_HIT
     return int(min(ranking.lists, folds * losing_an_edge) * length * kept)
+
+
+def _neighbour_bytes(graph: Graph, content: int) -> int:
+    degrees = graph.interactions.degrees
+    kinds = 1 + bool(graph.item_links.nnz) + graph.has_times
+    shared = min(NEIGHBOURS * graph.item_count, int((degrees * degrees.clip(0, NEIGHBOURS)).sum()))
+    return PER_NEIGHBOUR * (kinds * shared + bool(content) * ALIKE * graph.item_count)
 
 
 def estimate(
@@ -79,6 +89,7 @@ def estimate(
             row_bytes * COPIES_OF_ROWS + PER_LIST_ROW
         )
         steps.append({"the ranker's rows: lower ranking.lists": int(size)})
+        steps.append({"the items' neighbours: use fewer items": _neighbour_bytes(graph, content)})
     remedy = "all candidates' features: use --recipe default or fast, which stream them"
     steps.append(prepared | {remedy: candidates * row_bytes * by_row})
     return dict(Counter(kept) + Counter(max(steps, key=lambda step: sum(step.values()))))

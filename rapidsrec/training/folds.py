@@ -7,8 +7,9 @@ import numpy as np
 
 from rapidsrec.data.copies import copied_relations, fold_without_copies
 from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.data.split import share_later
+from rapidsrec.data.split import held_rows, share_later
 from rapidsrec.engines.sampling import Sampler
 from rapidsrec.ops.arrays import derive_seed, distinct, is_member, permutation, random_words
 from rapidsrec.ops.backend import Array, to_host
@@ -165,6 +166,21 @@ def is_cut_by_user(graph: Graph, settings: ValidationSettings) -> bool:
     events, enough = int(is_earlier[users[cut:]].sum()), min(RETURNING_EVENTS, len(users[cut:]) / 2)
     too_few = returning < RETURNING_SHARE * len(later) or events < enough
     return too_few and int((graph.interactions.degrees > 1).sum()) > max(returning, MIN_CLASS_SIZE)
+
+
+def held_out_events(graph: Graph, settings: ValidationSettings) -> tuple[Graph, Events]:
+    """The graph without some events, and those events, chosen as a fold chooses its edges."""
+    events = graph.events
+    split = "last" if is_cut_by_user(graph, settings) else "time" if graph.has_times else "random"
+    # A random split holds out whole pairs, so each event is made a pair of its own...
+    ends = to_host(events.users), np.arange(len(events))
+    if graph.kind == "undirected" and split == "random":  # ...unless it has a reverse
+        ends = tuple(np.sort([ends[0], to_host(events.items)], axis=0))
+    times = to_host(events.times) if graph.has_times else None
+    is_held = graph.backend.xp.asarray(
+        held_rows(*ends, times, split, settings.share, settings.seed)
+    )
+    return graph.with_events(~is_held), events[is_held]
 
 
 def fold_size(graph: Graph, settings: ValidationSettings) -> int:

@@ -5,16 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
-from rapidsrec.data.split import held_rows
 from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.ops.arrays import distinct, distinct_with_inverse, is_member, ratio
-from rapidsrec.ops.backend import Array, to_host
+from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.ranking.stacker import Stacker, fit_weighted
 from rapidsrec.ranking.trees import Labelled, TreeSettings
 from rapidsrec.recipes.tables import ValidationSettings
 from rapidsrec.runtime.context import Context
-from rapidsrec.training.folds import is_cut_by_user
+from rapidsrec.training.folds import held_out_events, is_cut_by_user
 
 TREES = TreeSettings(trees=80, learning_rate=0.1, max_depth=4, colsample_bytree=1, reg_lambda=1)
 MOST_ROWS = 200_000
@@ -69,19 +68,14 @@ def fit_repeater(graph: Graph, settings: ValidationSettings, context: Context) -
     xp, events = graph.backend.xp, graph.events
     if len(events) == graph.interactions.nnz or (graph.is_one_type and not graph.has_times):
         return None
-    split = "last" if is_cut_by_user(graph, settings) else "time" if graph.has_times else "random"
-    # A random split holds out whole pairs, so each event is made a pair of its own.
-    ends = to_host(events.users), np.arange(len(events))
-    times = to_host(events.times) if graph.has_times else None
-    is_held = xp.asarray(held_rows(*ends, times, split, settings.share, settings.seed))
-    earlier, later = graph.with_events(~is_held), events[is_held]
+    earlier, later = held_out_events(graph, settings)
     users = distinct(later.users)
     users = users[earlier.interactions.degrees[users] > 0]
     users = users[:: int(earlier.interactions.degrees[users].sum()) // MOST_ROWS + 1]
     if not len(later := later[is_member(later.users, users)]):
         return None
     pairs, matrix = RepeatColumns(earlier).of(users)
-    if split == "last":  # the next event follows from order alone
+    if is_cut_by_user(graph, settings):  # the next event follows from order alone
         matrix = FeatureMatrix({k: v for k, v in matrix.columns.items() if not k.endswith("age")})
     taken = distinct(pair_keys(later.users, later.items, graph.item_count))
     labels = is_member(pair_keys(pairs.users, pairs.items, graph.item_count), taken)

@@ -113,6 +113,7 @@ VALUES = {
     "--repeats": [""],
     "--where": ["odd=0.5"],
     "--exclude": ["test.csv"],
+    "--quality": ["quick"],
     "--by": ["content"],
     "--vectors": ["vectors.npz"],
 }

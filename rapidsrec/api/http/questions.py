@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from rapidsrec.api.keywords import Compared
+from rapidsrec.api.keywords import Compared, Quality
 from rapidsrec.api.model import Model
 
 MOST_IDS, LONGEST_LIST, LONGEST_HISTORY, MOST_CONDITIONS = 10_000, 1000, 1000, 100
@@ -42,6 +42,7 @@ class Recommend(_ForList):
     user: Id | None = None
     items: list[Id] | None = Field(None, max_length=LONGEST_HISTORY)
     repeats: bool = False
+    quality: Quality | None = None
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
@@ -50,10 +51,12 @@ class Recommend(_ForList):
         return self
 
     def answer(self, model: Model) -> dict[str, Any]:
+        options = self._options()
+        options.update(repeats=self.repeats, quality=self.quality)
         if self.user is None:
-            rows = model.recommend_for(self.items or [], repeats=self.repeats, **self._options())
+            rows = model.recommend_for(self.items or [], **options)
         else:
-            rows = model.recommend([self.user], repeats=self.repeats, **self._options())
+            rows = model.recommend([self.user], **options)
         return {"items": rows.drop(columns="user").to_dict("records")}
 
 
