@@ -114,7 +114,7 @@ def _start_up(bench: Bench, als: Als) -> float:
 
 
 def _compare(bench: Bench, name: str, given: dict[str, Any], train: Edges, test: Edges) -> Results:
-    saved = {"model": bench.scratch / "model", "cache": False, "quiet": True}
+    saved: dict[str, Any] = {"model": bench.scratch / "model", "cache": False, "quiet": True}
     model = rapidsrec.fit(**given | saved | bench.where)
     data, ids = model._fitted.dataset, np.array(model.items, dtype=object)
     active = np.flatnonzero(to_scipy(data.graph.interactions).sum(axis=1))

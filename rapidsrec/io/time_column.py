@@ -19,12 +19,14 @@ _NAMES = re.compile(
 )
 _STAMPS = ("timestamp", "ts")  # under these names, any numbers are times
 EARLIEST = 10**7  # a smaller number is no date, as 20260131 is, nor a count of seconds since 1970
+EARLIEST_DAY = 20_000  # a spreadsheet counts days from 1900
 
 
 def _holds_times(table: Top, at: int, name: str) -> bool:
     values = [row[at] for row in table.sample if at < len(row) and row[at]]
     numbers = [float(value.replace(",", ".")) for value in values if NUMBER.fullmatch(value)]
-    return bool(values) and (name in _STAMPS or min(numbers, default=EARLIEST) >= EARLIEST)
+    earliest = EARLIEST_DAY if "date" in name else EARLIEST
+    return bool(values) and (name in _STAMPS or min(numbers, default=earliest) >= earliest)
 
 
 def plain_time_column(table: Top, wanted: Sequence[Column]) -> str | None:

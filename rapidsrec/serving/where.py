@@ -12,6 +12,7 @@ from rapidsrec.data.facets import Facet
 from rapidsrec.data.ids import TEXT
 from rapidsrec.data.terms import split_terms
 from rapidsrec.errors import InputError, SettingError, check_known, shorten
+from rapidsrec.io.columns import untyped
 from rapidsrec.io.feature_columns import as_numbers
 from rapidsrec.io.fields import Fields, flags
 from rapidsrec.runtime.messages import warn
@@ -63,7 +64,7 @@ def passing_items(items: Entity, where: Mapping[str, Any]) -> np.ndarray:
             "--where needs a model that was fitted, by release 0.6 or later, on a table of item "
             "features with a category, list, flag or number"
         )
-    names = {name.casefold(): name for name in items.facets}
+    names = {spelt: name for name in items.facets for spelt in (untyped(name), name.casefold())}
     mask = np.append(np.ones(len(items), dtype=bool), False)
     for given, values in where.items():
         name = given if given in items.facets else names.get(str(given).casefold(), str(given))

@@ -23,6 +23,7 @@ from tests.graphs import context_on
 
 KEPT = Path(__file__).with_name("saved")
 EXPECTED = json.loads((KEPT / "v1.json").read_text())
+FORMAT_4 = ["v4", "v4-one-type"]
 
 
 @pytest.fixture
@@ -31,7 +32,8 @@ def copy(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["v1", "v1-every-family", "v1-no-side-files", "v2", "v2-named-features", "v3"]
+    "name",
+    ["v1", "v1-every-family", "v1-no-side-files", "v2", "v2-named-features", "v3", *FORMAT_4],
 )
 def test_every_format_gives_the_scores_that_it_gave_also_when_saved_again(name, tmp_path):
     expected, kept = json.loads((KEPT / f"{name}.json").read_text()), rapidsrec.load(KEPT / name)
@@ -43,6 +45,16 @@ def test_every_format_gives_the_scores_that_it_gave_also_when_saved_again(name, 
             new = model.extended(expected.get("new"), item_features=expected.get("new_features"))
             found = new.score(*pairs)
             np.testing.assert_allclose(found, expected["extended_scores"], atol=1e-4)
+
+
+def test_format_4_keeps_what_its_lists_need():
+    """Lists may improve, so only what the saved parts must give is checked."""
+    model = rapidsrec.load(KEPT / "v4")
+    assert "repeat" in set(model.recommend(0, 200, repeats=True).source)
+    assert model._fitted.new_item_ranker and model._fitted.saved_neighbours
+    for quality in ("full", "quick"):
+        found = model.recommend(0, 200, where={"price": "100.."}, quality=quality)
+        assert sorted(found.item) == [100, 101, 102, 103]
 
 
 def test_format_1_still_gives_its_lists():
