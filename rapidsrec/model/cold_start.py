@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Attribute, AttributeTable, EntityName, as_matrix
 from rapidsrec.data.graph import Graph
@@ -15,7 +13,6 @@ from rapidsrec.errors import InputError
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.fold_in import FoldIn
 from rapidsrec.ops.backend import to_host
-from rapidsrec.ops.csr import pair_keys
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.training.content import CONTENT_ATTRIBUTE
@@ -56,14 +53,20 @@ def check_is_related(sources: Sources, dataset: Dataset) -> None:
 
 
 def without_known_events(sources: Sources, dataset: Dataset) -> Sources:
-    """Less the rows that repeat an event at its very time, as when a file is added twice."""
+    """Less the rows that repeat an event in time and all else, as when a file is added twice."""
     rows, old = sources.interactions, dataset.events
     if old.times is None or "times" not in rows.values or not len(rows):
         return sources
-    old, size = old[old.times >= rows.values["times"].min()], dataset.graph.item_count
-    known = to_host(pair_keys(old.users, old.items, size)) + 1j * to_host(old.times)
-    given = to_host(pair_keys(*dataset.nodes(rows.starts, rows.ends), size))
-    if count := (is_known := np.isin(given + 1j * rows.values["times"], known)).sum():
+    import pandas
+
+    known = old[old.times >= rows.values["times"].min()].columns()
+    given = dataset.feedback.values(rows)
+    given["users"], given["items"] = dataset.nodes(rows.starts, rows.ends)
+    new, earlier = (
+        pandas.MultiIndex.from_arrays([to_host(each[name]) for name in given if name in known])
+        for each in (given, known)
+    )
+    if count := (is_known := new.isin(earlier)).sum():
         warn(f"{rows.source}: skipped {count:,} events that the model already has")
     return replace(sources, interactions=rows.where(~is_known))
 

@@ -35,3 +35,10 @@ def test_a_refused_update_leaves_the_model_as_it_was(folder):
     with owning(folder), pytest.raises(rapidsrec.RapidsrecError, match="another command"):
         rapidsrec.update(folder, DAY)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_another_rating_at_the_same_time_is_another_event(tmp_path):
+    log = shoppers().assign(ts=np.arange(2000) % 9, rating=np.resize([5, 4, np.nan], 2000))
+    rapidsrec.fit(log, model=tmp_path, cache=False, **OPTIONS)
+    assert len(rapidsrec.update(tmp_path, log[:6])._fitted.dataset.events) == 2000
+    assert rapidsrec.update(tmp_path, log[:1].assign(rating=1)).score(log[:1]) == 0
