@@ -1,5 +1,6 @@
 """Text as vectors, by a sentence-transformers model."""
 
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,6 +26,7 @@ def embed_texts(texts: pa.Array, model: str, context: Context) -> np.ndarray:
     # In a checkout, transformers would take our kernels/ for the package of that name.
     if (spec := find_spec("kernels")) and spec.origin and Path(spec.origin).samefile(OUR_KERNELS):
         sys.modules["kernels"] = None  # type: ignore[assignment]
+        os.environ["USE_HUB_KERNELS"] = "NO"
     with needs_extra("--text-model", "text"):
         from sentence_transformers import SentenceTransformer
     coded, device = pc.dictionary_encode(texts), context.backend.name

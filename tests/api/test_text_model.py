@@ -28,7 +28,7 @@ def folder(cpu, tmp_path_factory):
     try:
         embed_texts(pa.array(["dog"]), MODEL, context_on(cpu))
     except rapidsrec.RapidsrecError as error:
-        if "cannot be loaded" not in str(error):
+        if not isinstance(error.__context__, OSError):
             raise
         pytest.skip(f"needs the Hugging Face hub: {error}")
     from sentence_transformers import SentenceTransformer
