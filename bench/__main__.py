@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import rapidsrec
-from bench.attributes import citeseer, new_items
+from bench.attributes import citeseer, new_items, text_model
 from bench.candidates import candidates
 from bench.engines import engines
 from bench.experiments import alternatives, families
@@ -48,6 +48,7 @@ ON_REQUEST = (
     citeulike,
     beauty,
     new_items,
+    text_model,
     citeseer,
     alternatives,
     scale,

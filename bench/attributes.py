@@ -1,6 +1,7 @@
 """Accuracy where attributes decide: items that nobody has yet, and a graph of one type of node."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 import rapidsrec
-from bench.harness import Bench
+from bench.harness import Bench, installed
 from bench.results import Results, Row
 
 K = 20
 SEEDS = range(1, 6)
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def _recall(lists: pandas.DataFrame, held: pandas.DataFrame) -> float:
@@ -52,15 +54,32 @@ def new_item_recalls(
     }
 
 
+def _beauty(folder: Path) -> tuple[pandas.DataFrame, pandas.DataFrame]:
+    """All its events, and its items."""
+    log = pandas.concat(pandas.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+    return log, pandas.read_csv(folder / "items.csv")
+
+
 def new_items(bench: Bench) -> Results:
     if not (folder := bench.data / "beauty").is_dir():
         yield Row("beauty, new items", None)
         return
-    log = pandas.concat(pandas.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
-    recalls = new_item_recalls(log, pandas.read_csv(folder / "items.csv"), 0, **bench.where)
+    recalls = new_item_recalls(*_beauty(folder), 0, **bench.where)
     ours = recalls.pop("ours")
     yield from (Row(f"beauty, new items, {name}: Recall@{K}", r) for name, r in recalls.items())
     yield Row(f"beauty, new items, ours: Recall@{K}", ours, round(1.1 * max(recalls.values()), 4))
+
+
+def text_model(bench: Bench) -> Results:
+    """As `new_items`, with the titles also embedded. The model is fetched from the hub."""
+    if not (installed("sentence_transformers") and (folder := bench.data / "beauty").is_dir()):
+        yield Row("text model", None)
+        return
+    log, items = _beauty(folder)
+    measure = partial(new_item_recalls, log, items, 0, text_model=TEXT_MODEL, **bench.where)
+    seconds, recalls = bench.timed(measure)
+    yield Row("beauty, new items, with a text model: embed, fit and list, seconds", seconds)
+    yield Row(f"beauty, new items, with a text model: Recall@{K}", recalls["ours"])
 
 
 def reciprocal_rank(true: np.ndarray, false: np.ndarray) -> float:
