@@ -6,14 +6,14 @@ both taken from that fold's graph. Their odds are the ratio of the two densities
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rapidsrec.competition.decision import Parts, even_sample
 from rapidsrec.competition.nearness import WithNearness
 from rapidsrec.competition.predict import Method, model_key, scored_parts
-from rapidsrec.competition.shuffling import related_share
+from rapidsrec.competition.shuffling import HarderPairs, related_share, shuffled_scores
 from rapidsrec.competition.uniformity import has_enough_high_scores, has_uniform_degrees
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
@@ -36,7 +36,6 @@ from rapidsrec.ranking.stacker import Stacker, fit_weighted
 from rapidsrec.ranking.trees import Labelled, TreeSettings
 from rapidsrec.runtime.bundle import Bundle, nested, under
 from rapidsrec.runtime.context import Context
-from rapidsrec.runtime.messages import warn
 from rapidsrec.runtime.spool import Spool
 from rapidsrec.runtime.tasks import cached
 from rapidsrec.training.first_stage import Split
@@ -58,11 +57,6 @@ DIFFERENT = 0.08  # the least gap between two estimates of the share that counts
 # True pairs are unlike edges if this many times our share are related to their users, unless most
 # candidates are: then the false ones are related too.
 FAR_MORE, MOST_RELATED = 1.4, 0.5
-_UNLIKE_EDGES = (
-    "at least {related:.0%} of the new candidates are related to their users, but only {share:.0%} "
-    "are like held-out edges. The rest are taken for true pairs that are harder to predict, so the "
-    "estimates are rough. If you know the share of true pairs, give --share"
-)
 
 
 class _Sample(NamedTuple):
@@ -152,8 +146,8 @@ def _learn(fitted: FittedModel, sample: _Sample, pair_count: int, context: Conte
             log_odds[own] = stacker.log_odds(matrix.rows(own))[0]
     mixture = fit_mixture(Rows(log_odds, is_edge, weights, strata, rows["bands"]), pair_count)
     with context.progress.about("shuffled candidates"):
-        related = related_share(fitted, sample.pairs, sample.scores, context)
-    return nested(**learnt, mixture=mixture) | {"related": xp.asarray([related])}
+        shuffled = shuffled_scores(fitted, sample.pairs, context)
+    return nested(**learnt, mixture=mixture) | {"shuffled": shuffled}
 
 
 def _probabilities(fitted: FittedModel, learnt: Bundle, pairs: Array, context: Context) -> Array:
@@ -172,15 +166,16 @@ def _probabilities(fitted: FittedModel, learnt: Bundle, pairs: Array, context: C
     return xp.where(chances == 1, chances, xp.minimum(found, HIGHEST_NEW_SCORE))
 
 
-def _method(learnt: Bundle, share_if_uniform: float, is_likely_uniform: bool) -> Method | None:
-    """Which estimate to believe. None if neither."""
-    names = "mixture/share", "mixture/pooled", "related"
-    share, pooled, related = (float(learnt[name][0]) for name in names)
+def _method(
+    learnt: Bundle, scores: Array, is_likely_uniform: bool
+) -> Method | Literal["harder"] | None:
+    """Which estimate to believe. None if there is none."""
+    share, pooled = (float(learnt[f"mixture/{name}"][0]) for name in ("share", "pooled"))
+    share_if_uniform, related = estimate_share(scores), related_share(scores, learnt["shuffled"])
     if pooled < SHORTLIST * share_if_uniform:
         return None
     if max(FAR_MORE * share, share + DIFFERENT) < related <= MOST_RELATED:
-        warn(_UNLIKE_EDGES.format(related=related, share=share))
-        return "uniform"
+        return "harder"
     if share > share_if_uniform + DIFFERENT:  # both err upwards, so our trees learnt too little
         return "uniform"
     return "uniform" if is_likely_uniform and share > share_if_uniform - DIFFERENT else "adapted"
@@ -210,10 +205,18 @@ def with_probabilities(
             return parts, "uniform"
     context, key = replace(context, seed=fitted.recipe.validation.seed), model_key(fitted, digest)
     learnt = cached(context, "adaptation", key, lambda: _learn(fitted, sample, pair_count, context))
-    if (method := _method(learnt, estimate_share(sample.scores), is_likely_uniform)) != "adapted":
+    method, adapted = _method(learnt, sample.scores, is_likely_uniform), Spool(scratch)
+    if method == "harder":
+        context.log("the true candidates seem harder to predict than held-out edges")
+        harder = HarderPairs(
+            sample.scores, learnt["shuffled"], validation.scores[validation.labels]
+        )
+        for part in scores:
+            adapted.append(harder.probabilities(part))
+    elif method == "adapted":
+        for pairs in candidates.partitions:
+            with context.progress.about("candidates"):
+                adapted.append(_probabilities(fitted, learnt, pairs, context))
+    else:
         return parts, method
-    adapted = Spool(scratch)
-    for pairs in candidates.partitions:
-        with context.progress.about("candidates"):
-            adapted.append(_probabilities(fitted, learnt, pairs, context))
     return scored_parts(dataset, candidates, scores, adapted), "adapted"

@@ -1,28 +1,70 @@
-"""How many candidates have more to do with their user than another candidate's item has.
+"""The candidates beside the same users and items, paired at random.
 
-This assumes nothing about the true pairs, so it can tell when they are unlike the held-out edges.
+This tells how many have more to do with their user than chance gives, even when the true pairs are
+unlike the held-out edges.
 """
+
+import numpy as np
+from scipy.optimize import isotonic_regression
 
 from rapidsrec.data.graph import Pairs
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.model.scoring import score_rows
+from rapidsrec.model.scoring import HIGHEST_NEW_SCORE, score_rows
 from rapidsrec.ops.arrays import permutation
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.backend import Array, backend_of, to_host
 from rapidsrec.runtime.context import Context
 
 SHUFFLED_PAIRS = 20_000
 LOW_SCORES = 0.4  # the part of the shuffled pairs among which true pairs are taken to be rare
 STANDARD_ERRORS = 2
+BINS = 40  # of scores, with as many candidates in each
+# What `HarderPairs` chooses from. A power of 1 is the held-out edges, and 0 is chance.
+SHARES, POWERS = np.arange(1, 100) / 100, np.arange(20, 121) / 100
 
 
-def related_share(fitted: FittedModel, pairs: Pairs, scores: Array, context: Context) -> float:
-    """A lower bound, from how rare low scores are beside those of shuffled pairs (Storey, 2002)."""
+def shuffled_scores(fitted: FittedModel, pairs: Pairs, context: Context) -> Array:
+    """Sorted, and without known edges."""
     rows = permutation(context.backend, len(pairs), 0)[:SHUFFLED_PAIRS]
     users, items = pairs.users[rows], context.backend.xp.roll(pairs.items[rows], 1)
-    shuffled = score_rows(fitted, users, items, context)
-    if not len(shuffled := context.backend.xp.sort(shuffled[shuffled < 1])):
+    scores = score_rows(fitted, users, items, context)
+    return context.backend.xp.sort(scores[scores < 1])
+
+
+def related_share(scores: Array, shuffled: Array) -> float:
+    """A lower bound, from how rare low scores are beside those of shuffled pairs (Storey, 2002)."""
+    if not len(shuffled):
         return 0.0
     low = shuffled[int(LOW_SCORES * len(shuffled))]
     found, by_chance = int((scores <= low).sum()) + 1, int((shuffled <= low).sum())
     noise = STANDARD_ERRORS * (1 / found + 1 / by_chance) ** 0.5
     return 1 - found / len(scores) / (by_chance / len(shuffled)) * (1 + noise)
+
+
+class HarderPairs:
+    """Probabilities from scores, where true pairs are harder to predict than held-out edges.
+
+    False pairs are taken to score as the shuffled ones do. The true pairs' density over theirs is
+    taken to be a power of the edges'. The likeliest power and share are found together.
+    """
+
+    def __init__(self, candidates: Array, shuffled: Array, edges: Array) -> None:
+        self._bounds = np.quantile(to_host(candidates), np.arange(1, BINS) / BINS)
+        found, false, held_out = map(self._density, (candidates, shuffled, edges))
+        chances = isotonic_regression(held_out / (held_out + false), weights=held_out + false).x
+        true = false * (chances / (1 - chances)) ** POWERS[:, None]
+        true = SHARES[:, None, None] * true / true.sum(axis=1, keepdims=True)
+        mixtures = true + (1 - SHARES[:, None, None]) * false
+        likelihoods = np.log(mixtures) @ found
+        best = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
+        self._chances = (true / mixtures)[best]
+
+    def _density(self, scores: Array) -> np.ndarray:
+        counts = np.bincount(np.searchsorted(self._bounds, to_host(scores)), minlength=BINS) + 0.5
+        return counts / counts.sum()
+
+    def probabilities(self, scores: Array) -> Array:
+        """They keep the order of the scores, and a known edge keeps its 1."""
+        xp = backend_of(scores).xp
+        bins = xp.searchsorted(xp.asarray(self._bounds), scores.astype(np.float64))
+        chances = (0.999 * xp.asarray(self._chances)[bins] + 0.001 * scores).astype(np.float32)
+        return xp.where(scores == 1, scores, xp.minimum(chances, HIGHEST_NEW_SCORE))

@@ -20,8 +20,9 @@ STRATA, BANDS = 64, 16
 CELLS, WIDEST = 1200, 12.0
 # The shares of each stratum's edges, from the top of the ranking, that are tried as the bin.
 BINS = np.arange(5, 101) / 100
-# A bin is judged by its ratio plus so many standard errors, since a narrow one can be low by luck.
-STANDARD_ERRORS = 4.0
+# A wide bin holds false pairs, and a narrow one can be low by luck. So a bin is judged by its ratio
+# plus a standard error, as if it held this many more pairs.
+EXTRA_PAIRS = 15
 # A stratum's share is drawn towards the overall one, as if by this many more pairs in its bin.
 PRIOR_PAIRS = 20
 # A file was cleared of items with no edges if the share is this many times higher without them.
@@ -75,7 +76,7 @@ def _shares(edges: np.ndarray, others: np.ndarray, pairs: int, edge_count: int) 
     in_bins, widths = np.reshape(list(found), (STRATA, -1, len(BINS))), BINS * edges.sum() + 1e-12
     shares = in_bins.sum(axis=(0, 1)) / widths
     variances = ((shares + 1 / pairs / widths) / pairs + shares**2 / edge_count) / widths
-    best = (shares + STANDARD_ERRORS * np.sqrt(variances)).argmin()
+    best = (shares + np.sqrt(variances) + EXTRA_PAIRS / pairs / widths).argmin()
     share, observed = float(shares[best]), in_bins[..., best]
     expected, prior = edges.sum(axis=2) * BINS[best] * share, PRIOR_PAIRS / pairs * share + 1e-15
     of_bands = np.ones(edges.shape[1])

@@ -5,12 +5,15 @@ import json
 import numpy as np
 import pytest
 from pyarrow import parquet
+from scipy.special import expit
 
 import rapidsrec
 from bench.candidates import is_among, shortlist, with_false_pairs
 from rapidsrec.cli import main
 from rapidsrec.competition.generate import generate_course
+from rapidsrec.competition.shuffling import HarderPairs
 from rapidsrec.io import course
+from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.metrics import best_threshold, classification
 from rapidsrec.ranking.mixture import Rows, fit_mixture, mixture_probabilities
 from rapidsrec.training import budget
@@ -98,10 +101,9 @@ def test_the_cut_follows_the_candidates(world, cache, tmp_path, true_kind, false
         assert found["method"] == "adapted"
         runs.append((f1 - best, found["new_pairs"]["share"] - 0.5, found["all_pairs"]["f1"] - f1))
     gain, share_error, f1_error = np.mean(runs, axis=0)
-    # Even its best near candidates include false ones, so F1 is expected high: by 0.06 at worst.
-    is_worst = true_kind == "of seen items"
-    assert gain > -0.01 and abs(share_error) < (0.1 if is_worst else 0.08)
-    assert abs(f1_error) < (0.1 if is_worst else 0.05 if false_kind == "popular" else 0.07)
+    assert gain > -0.01 and abs(share_error) < 0.08
+    # These two are off by 0.04 and 0.05 on average, and three seeds leave 0.02 to chance.
+    assert abs(f1_error) < (0.05 if true_kind == "all" else 0.075)
     assert rapidsrec.decide(tmp_path, tmp_path / "again.csv")[0]["changed"] == 0
 
 
@@ -125,6 +127,20 @@ def test_true_pairs_that_are_harder_than_edges_are_still_marked(world, cache, tm
     best = classification(labels, scores >= best_threshold(labels, scores))["f1"]
     assert classification(labels, marked)["f1"] > best - 0.05
     assert "harder to predict" in caplog.text
+
+
+@pytest.mark.parametrize(("share", "power"), [(0.5, 0.5), (0.2, 0.7), (0.7, 1.0)])
+def test_the_share_of_harder_pairs_is_found(backend, share, power):
+    """A power of the ratio of two normal densities moves the mean by that part of their gap."""
+    rng, count = np.random.default_rng(0), 40_000
+    is_true = rng.random(count) < share
+    candidates, shuffled, edges = (
+        backend.xp.asarray(expit(rng.normal(mean, 1, count)), np.float32)
+        for mean in (3 * power * is_true, 0, 3)
+    )
+    chances = to_host(HarderPairs(candidates, shuffled, edges).probabilities(candidates))
+    assert chances.mean() == pytest.approx(share, abs=0.05)
+    assert is_true[chances > 0.6].mean() == pytest.approx(chances[chances > 0.6].mean(), abs=0.05)
 
 
 def test_probabilities_depend_on_no_order_or_partition_and_scores_on_no_other_pair(
