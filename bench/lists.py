@@ -17,6 +17,7 @@ from rapidsrec.api.keywords import Quality
 from rapidsrec.data.dataset import Dataset, build_dataset
 from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.evaluation.holdout import HeldOut, Lists, cut_test
+from rapidsrec.io.course import CONTENT
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.logs import read_interactions
 from rapidsrec.io.typed_table import to_arrow
@@ -24,9 +25,24 @@ from rapidsrec.io.typed_table import to_arrow
 # Regularisation and alpha, tried with the first of FACTORS. The best is then tried with the others.
 PENALTIES = ((10, 10), (50, 10), (50, 40), (150, 40), (150, 120), (500, 120), (500, 400))
 FACTORS = (128, 256)
-TUNING_USERS, QUERIES, SLOW_QUERIES = 3000, 200, 5
+TUNING_USERS, QUERIES = 3000, 200
 # For each quality: the least rate, and the most time for one query, over those of ALS.
 TARGETS: dict[Quality, tuple[float, float]] = {"quick": (2, 1), "full": (0.3, 10)}
+MILLION, UNTUNED = "a million items", (128, 50, 40)
+# Less training, at the same widths: it changes a list's quality, but not its cost.
+SHORTENED = {
+    "validation.share": 0.06,
+    "features.contexts.walks": 1,
+    "features.lightgcn.variants.steps": 4,
+    "features.lightgcn.variants.min_epochs": 0,
+    "features.diffusion.budget": 10,
+    "features.propagation.budget": 10,
+    "stacker.trees": 10,
+    "stacker.network_steps": 0,
+    "ranking.lists": 8000,
+}
+
+type Medians = dict[tuple[str, str, str], float]
 
 
 class Als:
@@ -88,6 +104,12 @@ def _sets(bench: Bench) -> Iterator[tuple[str, dict[str, Any], Edges, Edges]]:
             read(given["interactions"]),
             read(folder / "test.csv"),
         )
+    if (bench.data / "course").is_dir():
+        folder = bench.generated("million", users=40_000, items=1_000_000, reads=5_000_000)
+        (folder / CONTENT).unlink()  # `course` has none in use
+        train = read(folder / "bipartite_train_ann.txt")
+        test = true_candidates(bench, folder)
+        yield MILLION, {"interactions": folder, "settings": SHORTENED}, train, test
 
 
 def _recall(data: Dataset, test: Edges, lists: pandas.DataFrame) -> float:
@@ -105,27 +127,37 @@ def _milliseconds(
     return 1000 * np.quantile([bench.timed(partial(call, q))[0] for q in queries], [0.5, 0.99])
 
 
-def _start_up(bench: Bench, als: Als) -> float:
+def _start_up(bench: Bench, als: Als, user: object) -> float:
     """From a new process to the first quick list, over importing implicit and loading its model."""
     als.model.save(path := bench.scratch / "als.npz")
     theirs = f"from implicit.cpu.als import AlternatingLeastSquares as A; A.load({str(path)!r})"
-    ours = f"import rapidsrec; rapidsrec.load({str(bench.scratch / 'model')!r}, quality='quick')"
-    return bench.command("-c", ours)[0] / bench.command("-c", theirs)[0]
+    load = f"rapidsrec.load({str(bench.scratch / 'model')!r}, quality='quick')"
+    ours = f"import rapidsrec; print({load}.recommend({user!r}))"
+    seconds = [[bench.command("-c", script)[0] for script in (ours, theirs)] for _ in range(5)]
+    return float(np.divide(*np.median(seconds, axis=0)))
 
 
-def _compare(bench: Bench, name: str, given: dict[str, Any], train: Edges, test: Edges) -> Results:
+def _compare(
+    bench: Bench, medians: Medians, name: str, given: dict[str, Any], train: Edges, test: Edges
+) -> Results:
     saved: dict[str, Any] = {"model": bench.scratch / "model", "cache": False, "quiet": True}
-    model = rapidsrec.fit(**given | saved | bench.where)
+    seconds, model = bench.timed(partial(rapidsrec.fit, **given | saved | bench.where))
+    yield Row(f"{name}: fit, seconds", seconds)
     data, ids = model._fitted.dataset, np.array(model.items, dtype=object)
     active = np.flatnonzero(to_scipy(data.graph.interactions).sum(axis=1))
     nodes = active[:: len(active) // QUERIES + 1].tolist()
     with threadpool_limits(1, "blas"):  # as implicit asks: it has its own threads
-        settings, als = _tuned(bench, data, train)
-        seconds = bench.timed(partial(als.for_users, np.arange(len(data.users))))[0]
+        if name == MILLION:  # where tuning it, and listing for all, would take many minutes
+            settings, als = UNTUNED, Als(data, *UNTUNED)
+            test = test.where(data.users.vocabulary.nodes(test.starts) < TUNING_USERS)
+        else:
+            settings, als = _tuned(bench, data, train)
+        listed = np.arange(TUNING_USERS if name == MILLION else len(data.users))
+        rate = len(listed) / bench.timed(partial(als.for_users, listed))[0]
         theirs = [_milliseconds(bench, call, nodes) for call in (als.for_users, als.for_history_of)]
         recall = als.recall(data, test)
     yield Row(f"{name}, ALS {settings}: Recall@{K}", recall)
-    yield Row(f"{name}, ALS: users a second", len(data.users) / seconds)
+    yield Row(f"{name}, ALS: users a second", rate)
     users, histories = data.users.ids_as_given(nodes), [[*ids[als.rows[n].indices]] for n in nodes]
     for quality, (least, most) in TARGETS.items():
         title, recommend = f"{name}, {quality}", partial(model.recommend, k=K, quality=quality)
@@ -133,20 +165,23 @@ def _compare(bench: Bench, name: str, given: dict[str, Any], train: Edges, test:
         taken, found = bench.timed(recommend)
         floor = round(recall, 4) if quality == "quick" else None
         yield Row(f"{title}: Recall@{K}", _recall(data, test, found), floor)
-        yield Row(f"{title}: users a second, over ALS's", seconds / taken, least)
+        yield Row(f"{title}: users a second", len(data.users) / taken)
+        yield Row(f"{title}: users a second, over ALS's", len(data.users) / taken / rate, least)
         visit = partial(model.recommend_for, k=K, quality=quality)
-        visits = histories if quality == "quick" else histories[:SLOW_QUERIES]
-        ours = _milliseconds(bench, recommend, users), _milliseconds(bench, visit, visits)
+        ours = _milliseconds(bench, recommend, users), _milliseconds(bench, visit, histories)
         for kind, own, peer in zip(("one user", "one history"), ours, theirs, strict=True):
             yield Row(f"{title}, {kind}: median, ms", float(own[0]))
             yield Row(f"{title}, {kind}: 99th percentile, ms", float(own[1]))
             yield Row(f"{title}, {kind}: median over ALS's", float(own[0] / peer[0]), at_most=most)
-    yield Row(f"{name}, quick: start-up over ALS's", _start_up(bench, als), at_most=1.5)
+            medians[name, quality, kind] = float(own[0])
+            if name == MILLION and (small := medians.get(("course", quality, kind))):
+                yield Row(f"{title}, {kind}: median over course's", own[0] / small, at_most=3)
+    yield Row(f"{name}, quick: start-up over ALS's", _start_up(bench, als, users[0]), at_most=1.5)
 
 
 def lists(bench: Bench) -> Results:
-    if not installed("implicit") or not (sets := list(_sets(bench))):
+    medians: Medians = {}
+    for each in _sets(bench) if installed("implicit") else ():
+        yield from _compare(bench, medians, *each)
+    if not medians:
         yield Row("lists", None)
-        return
-    for each in sets:
-        yield from _compare(bench, *each)

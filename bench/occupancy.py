@@ -24,6 +24,7 @@ from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.backend import Backend
 from rapidsrec.ops.memory import GIB
 from rapidsrec.recipes.recipe import Recipe, load_recipe
+from rapidsrec.retrieval.histories import Histories, Views
 from rapidsrec.retrieval.retriever import Retriever
 from rapidsrec.retrieval.sources import PathSource
 from rapidsrec.runtime.context import Context, silent_context
@@ -131,7 +132,8 @@ def count_launches(folder: Path) -> Counts:
         _run_families(recipe, graph, parts, context)
         users = np.arange(min(RETRIEVED_USERS, graph.user_count), dtype=np.int32)
         paths = PathSource(graph, recipe.ranking.budget)
-        Retriever(graph, [paths]).candidates(users, recipe.ranking.candidates)
+        histories = Histories.of_users(graph, Views.of_graph(graph, None), users)
+        Retriever(graph, [paths]).candidates(histories, recipe.ranking.candidates)
         return context.backend.kernels.counts
 
 

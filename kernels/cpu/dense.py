@@ -64,7 +64,9 @@ def spmm(
     launch(body, len(out), indptr, indices, data, dense, addend, scale, out)
 
 
-def _pair_dots(first: int, last: int, table: Array, left: Array, right: Array, out: Array) -> None:
+def _pair_dots(
+    first: int, last: int, table: Array, left: Array, right: Array, out: Array, others: Array
+) -> None:
     width = table.shape[1]
     distance = max(_AHEAD * _WIDE // width, 1)
     for pair in range(first, last):
@@ -72,15 +74,15 @@ def _pair_dots(first: int, last: int, table: Array, left: Array, right: Array, o
         ahead = element(right, min(pair + distance, last - 1)) * width
         sums = zeros(_WIDE)
         for column in range(0, width, _WIDE):
-            prefetch(table, ahead + column)
-            prefetch(table, ahead + column + LINE)
-            sums = sums + load(table, a + column, _WIDE) * load(table, b + column, _WIDE)
+            prefetch(others, ahead + column)
+            prefetch(others, ahead + column + LINE)
+            sums = sums + load(table, a + column, _WIDE) * load(others, b + column, _WIDE)
         out[pair] += total(sums)
 
 
-def pair_dots(table: Array, left: Array, right: Array, out: Array) -> None:
-    """Add `table[left] . table[right]` to `out`."""
-    launch(_pair_dots, len(out), table, left, right, out)
+def pair_dots(table: Array, left: Array, right: Array, out: Array, others: Array) -> None:
+    """Add `table[left] . others[right]` to `out`."""
+    launch(_pair_dots, len(out), table, left, right, out, others)
 
 
 def _pair_distances(

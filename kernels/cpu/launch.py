@@ -40,6 +40,8 @@ def launch(body: Callable[..., None], count: int, *arguments: Any, grain: int = 
     """Run `body` over `count` items, in ranges of at least `grain`."""
     kernel = _compiled(body)
     size = max(grain, -(-count // (THREADS * RANGES_PER_THREAD)))
+    if 0 < count <= size:
+        return kernel(0, count, *arguments)
     firsts = iter(range(0, count, size))
 
     def work() -> None:

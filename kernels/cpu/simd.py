@@ -24,6 +24,7 @@ LINE = 16  # floats in a cache line
 
 _FLAGS = ("contract", "nsz")
 _INT = ir.IntType(32)
+_FRACTION_BITS, _BIAS = 23, 127  # of a float32
 _Lowering = tuple[Any, Callable[..., Any]]
 
 
@@ -158,6 +159,30 @@ def totals(_: Any, vectors: Any) -> _Lowering:
     return Vector(16)(vectors), lower
 
 
+@intrinsic
+def exponent(_: Any, vector: Any) -> _Lowering:
+    """The floor of the base-2 logarithm of positive, normal numbers."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(_INT, vector.lanes)
+        biased = builder.ashr(builder.bitcast(values[0], words), words(_FRACTION_BITS))
+        return builder.sitofp(builder.sub(biased, words(_BIAS)), values[0].type)
+
+    return vector(vector), lower
+
+
+@intrinsic
+def power_of_two(_: Any, vector: Any) -> _Lowering:
+    """For whole numbers from -126 to 127."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(_INT, vector.lanes)
+        biased = builder.add(builder.fptosi(values[0], words), words(_BIAS))
+        return builder.bitcast(builder.shl(biased, words(_FRACTION_BITS)), values[0].type)
+
+    return vector(vector), lower
+
+
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
     """An intrinsic of two vectors, either of which may be a scalar."""
 
@@ -189,6 +214,11 @@ def _overload_operator(symbol: Any, instruction: str) -> None:
 
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+negated_where_negative = _lanewise(
+    lambda builder, a, b: builder.select(
+        builder.fcmp_ordered("<", b, b.type(None)), builder.fneg(a), a
+    )
+)
 _overload_operator(operator.add, "fadd")
 _overload_operator(operator.sub, "fsub")
 _overload_operator(operator.mul, "fmul")

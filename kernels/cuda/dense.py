@@ -35,7 +35,9 @@ def spmm(
     )
 
 
-def _compare_rows(table: Array, left: Array, right: Array, out: Array, distances: bool) -> None:
+def _compare_rows(
+    table: Array, others: Array, left: Array, right: Array, out: Array, distances: bool
+) -> None:
     if count := len(left):
         columns = tile_columns(table.shape[1])
         pairs = PAIR_CELLS // columns
@@ -44,6 +46,7 @@ def _compare_rows(table: Array, left: Array, right: Array, out: Array, distances
             (-(-count // pairs),),
             PAIR_WARPS,
             table,
+            others,
             left,
             right,
             out,
@@ -55,9 +58,9 @@ def _compare_rows(table: Array, left: Array, right: Array, out: Array, distances
         )
 
 
-def pair_dots(table: Array, left: Array, right: Array, out: Array) -> None:
-    _compare_rows(table, left, right, out, distances=False)
+def pair_dots(table: Array, left: Array, right: Array, out: Array, others: Array) -> None:
+    _compare_rows(table, others, left, right, out, distances=False)
 
 
 def pair_distances(table: Array, left: Array, right: Array, out: Array) -> None:
-    _compare_rows(table, left, right, out, distances=True)
+    _compare_rows(table, table, left, right, out, distances=True)

@@ -48,6 +48,7 @@ def sparse_product(
 @triton.jit
 def compare_rows(
     table: tl.tensor,
+    others: tl.tensor,
     left: tl.tensor,
     right: tl.tensor,
     out: tl.tensor,
@@ -66,7 +67,7 @@ def compare_rows(
     squares = tl.zeros((PAIRS, COLUMNS), tl.float32)
     for tile in range(tiles):
         columns = tile * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-        x, y = tl.load(table + a + columns), tl.load(table + b + columns)  # row 0 if unused
+        x, y = tl.load(table + a + columns), tl.load(others + b + columns)  # row 0 if unused
         dots += x * y
         if DISTANCES:
             gaps += tl.abs(x - y)

@@ -32,7 +32,8 @@ from rapidsrec.io.tables import check_dialect
 from rapidsrec.io.vectors import check_vector_file, write_vectors
 from rapidsrec.model.cold_start import extend_model
 from rapidsrec.model.fitted import FittedModel
-from rapidsrec.model.store import model_files, read_model
+from rapidsrec.model.folder import model_files
+from rapidsrec.model.store import read_model
 from rapidsrec.ops.backend import to_host
 from rapidsrec.runtime.context import Context, open_context
 from rapidsrec.runtime.files import prepare_file
@@ -47,7 +48,7 @@ def _open_model(
     folder: PathLike, new: Inputs, dialect: Dialect, context: Context, checked: bool = True
 ) -> FittedModel:
     with context.stage("load"):
-        fitted = read_model(Path(folder), context.engine, checked)
+        fitted = read_model(Path(folder), context.engine, "now" if checked else "when needed")
     if not new.given():
         return fitted
     sources = read_sources(new, context, Layout.from_keywords(vars(dialect)), fitted.dataset)

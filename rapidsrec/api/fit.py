@@ -28,7 +28,8 @@ from rapidsrec.evaluation.report.training import write_fit_report
 from rapidsrec.io.layout import Layout
 from rapidsrec.io.sources import Inputs, read_dataset
 from rapidsrec.model.fitted import fit_model
-from rapidsrec.model.store import check_destination, write_model
+from rapidsrec.model.folder import check_destination
+from rapidsrec.model.store import write_model
 from rapidsrec.recipes.recipe import check_predict, load_model_recipe, with_predict
 from rapidsrec.runtime.context import open_context
 from rapidsrec.runtime.files import owning, prepare_file
@@ -151,7 +152,6 @@ def fit(
             if training.cache and cache is True:  # or each day's refit would add to the folder
                 training.cache.drop_stale()
         if folder is not None:
-            fitted.quick(context)
             with context.stage("write"):
                 write_model(fitted, folder, context.engine)
         if page is not None:

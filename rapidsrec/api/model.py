@@ -1,13 +1,15 @@
-"""The fitted model, as Python programs use it."""
+"""The fitted model, as Python programs use it.
 
-import os
-import re
-from collections.abc import Iterable
+This imports little, so that a process can give its first quick list soon.
+"""
+
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas
-import pyarrow as pa
 
 from rapidsrec.api.keywords import (
     ColumnChoice,
@@ -32,58 +34,19 @@ from rapidsrec.api.keywords import (
     as_list,
     public,
 )
-from rapidsrec.data.entities import Entity
-from rapidsrec.data.ids import TEXT
-from rapidsrec.engines import Engine
-from rapidsrec.engines.tables import Batch, as_table
-from rapidsrec.errors import RapidsrecError
-from rapidsrec.io.layout import Layout
-from rapidsrec.io.sources import Inputs, read_sources
-from rapidsrec.io.tables import check_dialect
-from rapidsrec.io.typed_table import to_arrow
-from rapidsrec.model.cold_start import extend_model
-from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.folder import Saved, check_version, read_saved
 from rapidsrec.model.migrations import Manifest
-from rapidsrec.model.saved_form import check_version, from_saved_form, to_saved_form
-from rapidsrec.model.store import read_model, write_model
-from rapidsrec.ops.backend import to_host
-from rapidsrec.runtime.bundle import Bundle, on_device
-from rapidsrec.runtime.context import open_context, silent_context
-from rapidsrec.runtime.files import owning
+from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.forks import guard_against_fork
-from rapidsrec.runtime.messages import warn
-from rapidsrec.serving.evidence import explanation
-from rapidsrec.serving.requests import (
-    Filters,
-    check_quality,
-    list_batches,
-    similar_batches,
-    visitor_batches,
-)
-from rapidsrec.serving.scores import count_unknown, score_batches
-from rapidsrec.serving.similar import check_way
+from rapidsrec.serving.instant import InstantLists, check_quality
 
-_FILE_NAME = re.compile(r".*\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz)", re.IGNORECASE)
+if TYPE_CHECKING:
+    from rapidsrec.api.open_model import OpenModel
+    from rapidsrec.engines import Engine
+    from rapidsrec.model.fitted import FittedModel
+    from rapidsrec.runtime.context import Context
 
-
-def _names_a_file(text: str, entity: Entity) -> bool:
-    return bool(_FILE_NAME.fullmatch(text)) and entity.vocabulary.node(text) is None
-
-
-def _items_or_file(given: object, items: Entity) -> object:
-    """A string is an item if the model has it, and otherwise may be a file."""
-    if not isinstance(given, str) or items.vocabulary.node(given) is not None:
-        return as_list(given)
-    is_file = _names_a_file(given, items) or os.path.isfile(given)  # noqa: PTH113 (takes any text)
-    return Path(given) if is_file else [given]
-
-
-def _as_frame(batches: Iterable[Batch], items: Entity, *of_items: str) -> pandas.DataFrame:
-    """`of_items` name the columns of item ids."""
-    frame = (table := pa.concat_tables(map(as_table, batches))).to_pandas(use_threads=False)
-    for name in of_items if items.vocabulary.is_mixed else ():
-        frame[name] = items.vocabulary.as_given(table[name].cast(TEXT))
-    return frame
+_FILTERS = ("allow", "bar", "where", "exclude")
 
 
 class Model:
@@ -98,8 +61,52 @@ class Model:
         True
     """
 
-    def __init__(self, fitted: FittedModel, engine: Engine, quality: Quality = "full") -> None:
-        self._fitted, self._context, self._quality = fitted, silent_context(engine), quality
+    def __init__(self, fitted: "FittedModel", engine: "Engine", quality: Quality = "full") -> None:
+        from rapidsrec.api.open_model import OpenModel
+
+        opened = OpenModel(fitted, engine)
+        self._open: Callable[[], OpenModel] = lambda: opened
+        self._quality = quality
+
+    @classmethod
+    def _of_saved(
+        cls, saved: Saved, source: Path | str, quality: Quality, device: str, engine: str
+    ) -> "Model":
+        """Nothing is opened until a call needs more than a plain quick list."""
+
+        @cache
+        def opened() -> "OpenModel":
+            from rapidsrec.api.open_model import OpenModel
+
+            return OpenModel.from_saved(saved, source, device, engine, quality == "full")
+
+        model = cls.__new__(cls)
+        model._open, model._quality = opened, quality
+        is_mixed = any(
+            each["has_mixed_ids"] for each in saved.manifest.get("entities", {}).values()
+        )
+        if quality == "quick" and "quick/items" in saved.arrays and not is_mixed:
+            model._instant = InstantLists(saved.arrays)
+        return model
+
+    @property
+    def _fitted(self) -> "FittedModel":
+        return self._open().fitted
+
+    @property
+    def _context(self) -> "Context":
+        return self._open().context
+
+    @cached_property
+    def _instant(self) -> InstantLists | None:
+        return InstantLists(arrays) if (arrays := self._open().instant_form()) else None
+
+    def _settled(self, keywords: JsonObject) -> JsonObject:
+        return {**keywords, "quality": keywords["quality"] or self._quality}
+
+    def _instant_for(self, keywords: JsonObject) -> InstantLists | None:
+        is_plain = not keywords["repeats"] and all(keywords.get(name) is None for name in _FILTERS)
+        return self._instant if is_plain and keywords["quality"] == "quick" else None
 
     def __repr__(self) -> str:
         data, name = self._fitted.dataset, self._fitted.recipe.name
@@ -111,9 +118,7 @@ class Model:
 
     def __reduce__(self) -> tuple[object, ...]:
         """As its saved form, so that a pickle opens wherever and whenever a folder would."""
-        manifest, arrays = to_saved_form(self._fitted, self._context.engine)
-        on_host = {k: v if isinstance(v, bytes) else to_host(v) for k, v in arrays.items()}
-        return _unpickle, (manifest, on_host, self._context.backend.on_gpu, self._quality)
+        return _unpickle, (*self._open().saved_form(), self._context.backend.on_gpu, self._quality)
 
     @property
     def users(self) -> list[Id]:
@@ -140,9 +145,7 @@ class Model:
         Example:
             >>> model.save("another-model")
         """
-        with owning(Path(folder)):
-            self._fitted.quick(self._context)
-            write_model(self._fitted, Path(folder), self._context.engine)
+        self._open().save(Path(folder))
 
     @public
     def score(self, users: IdList | TableLike, items: IdList | None = None) -> np.ndarray:
@@ -160,25 +163,7 @@ class Model:
             >>> model.score(["ann", "bo"], ["book1", "book2"]).shape
             (2,)
         """
-        pairs: object = users
-        if items is not None:
-            ends = [as_list(users), as_list(items)]
-            sizes = [len(end) for end in ends]
-            if sizes[0] != sizes[1] and 1 not in sizes:
-                raise RapidsrecError(f"there are {sizes[0]:,} users, but {sizes[1]:,} items")
-            if not all(sizes):
-                return np.empty(0, dtype=np.float32)
-            ends = [
-                end if len(end) > 1 else pa.repeat(to_arrow(end)[0], max(sizes)) for end in ends
-            ]
-            names = [
-                column.role for column in Layout().columns(self._fitted.dataset.graph.is_one_type)
-            ]
-            pairs = dict(zip(names, ends, strict=True))
-        batches = list(score_batches(self._fitted, pairs, Layout(), self._context))
-        if unknown := sum(map(count_unknown, batches)):
-            warn(f"{unknown:,} pairs have an unknown id, which is scored as a node with no edges")
-        return np.concatenate([batch["score"] for batch in batches])
+        return self._open().score(users, items)
 
     @public
     def recommend(
@@ -215,19 +200,11 @@ class Model:
             >>> model.recommend("ann", k=2, bar=["book7"]).columns.tolist()
             ['user', 'item', 'rank', 'score', 'source']
         """
-        data = self._fitted.dataset
-        if isinstance(users, str) and _names_a_file(users, data.users):
-            raise RapidsrecError(
-                f"there is no user {users!r}. To read a file, pass Path({users!r})"
-            )
-        filters = self._filters(locals())
-        batches = list_batches(self._fitted, as_list(users), k, filters, self._context)
-        frame = _as_frame(batches, data.items, "item")
-        if isinstance(users, list | tuple | set) and len(set(map(type, users))) > 1:
-            frame["user"] = frame["user"].astype(str).map({str(user): user for user in users})
-        elif users is None and data.users.vocabulary.is_mixed:
-            frame["user"] = data.users.vocabulary.as_given(pa.array(frame["user"], TEXT))
-        return frame
+        keywords = self._settled(locals())
+        user = users[0] if type(users) is list and len(users) == 1 else users
+        instant = self._instant_for(keywords) if isinstance(user, str | int) else None
+        found = instant.for_user(user, k) if instant else None
+        return self._open().recommend(keywords) if found is None else found
 
     @public
     def recommend_for(
@@ -251,9 +228,9 @@ class Model:
             >>> len(model.recommend_for(["book1", "book2"], k=5))
             5
         """
-        filters = self._filters(locals())
-        batches = visitor_batches(self._fitted, as_list(items), k, filters, self._context)
-        return _as_frame(batches, self._fitted.dataset.items, "item")
+        instant = self._instant_for(keywords := self._settled(locals()))
+        found = instant.for_visitor(as_list(items), k) if instant else None
+        return self._open().recommend_for(keywords) if found is None else found
 
     @public
     def similar_items(
@@ -281,9 +258,7 @@ class Model:
             >>> model.similar_items("book7", k=3)["rank"].tolist()
             [1, 2, 3]
         """
-        filters = self._filters(locals())
-        batches = similar_batches(self._fitted, as_list(items), k, by, filters, self._context)
-        return _as_frame(batches, self._fitted.dataset.items, "item", "similar")
+        return self._open().similar_items(locals())
 
     @public
     def item_vectors(self, by: Compared = "both") -> np.ndarray:
@@ -299,14 +274,7 @@ class Model:
             >>> len(model.item_vectors()) == len(model.items)
             True
         """
-        check_way(self._fitted, by)
-        return np.ascontiguousarray(to_host(self._fitted.likeness.vectors(by)))
-
-    def _filters(self, keywords: JsonObject) -> Filters:
-        items = self._fitted.dataset.items
-        lists = {name: _items_or_file(keywords[name], items) for name in ("allow", "bar")}
-        quality = keywords.get("quality") or self._quality
-        return Filters.from_keywords({**keywords, **lists, "quality": quality})
+        return self._open().item_vectors(by)
 
     @public
     def extended(
@@ -345,12 +313,7 @@ class Model:
             >>> "zoe" in model.extended([("zoe", "book1"), ("zoe", "book2")]).users
             True
         """
-        layout = Layout.from_keywords(locals())
-        inputs = Inputs.from_keywords(locals())
-        check_dialect(layout, *inputs.given())
-        sources = read_sources(inputs, self._context, layout, self._fitted.dataset)
-        fitted = extend_model(self._fitted, sources, self._context)
-        return Model(fitted, self._context.engine, self._quality)
+        return Model(self._open().extended(locals()), self._context.engine, self._quality)
 
     @public
     def explain(self, user: Id, item: Id) -> JsonObject:
@@ -369,7 +332,7 @@ class Model:
             >>> "diffusion" in model.explain("ann", best)["contributions"]
             True
         """
-        return explanation(self._fitted, user, item, self._context)
+        return self._open().explain(user, item)
 
 
 def _unpickle(
@@ -378,9 +341,17 @@ def _unpickle(
     """Stored pickles name this function, so it must stay where it is."""
     guard_against_fork()
     check_version(manifest, "the pickle")
-    engine = open_context("auto" if was_on_gpu else "cpu", quiet=True).engine
-    arrays = on_device(arrays, engine.backend)
-    return Model(from_saved_form(manifest, arrays, engine, "the pickle"), engine, quality)
+    device = "auto" if was_on_gpu else "cpu"
+    model = Model._of_saved(Saved(manifest, arrays), "the pickle", "full", device, "auto")
+    return Model(model._fitted, model._context.engine, quality)
+
+
+def load_ready(folder: Path, quality: Quality, device: str, engine: str) -> Model:
+    """For a server: ready for any request, and with its own copy of the arrays' file."""
+    check_quality(quality)
+    model = Model._of_saved(read_saved(folder, copied=True), folder, quality, device, engine)
+    model._open().warm_up(quality)
+    return model
 
 
 @public
@@ -404,8 +375,8 @@ def load(
         True
     """
     check_quality(quality)
-    chosen = open_context(device, engine, quiet=True).engine
-    fitted = read_model(Path(folder), chosen, checked=quality == "full")
-    model, active = Model(fitted, chosen, quality), int(fitted.dataset.events.users[0])
-    model.recommend(fitted.dataset.users.ids[active].as_py())  # so that no later call has to wait
+    model = Model._of_saved(read_saved(Path(folder)), Path(folder), quality, device, engine)
+    is_on_any_machine = device in ("auto", "cpu") and engine in ("auto", "builtin")
+    if not (quality == "quick" and is_on_any_machine and model._instant):
+        model._open().warm_up(quality)
     return model

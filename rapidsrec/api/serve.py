@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from rapidsrec.api.keywords import Device, EngineName, PathLike, Quality, public
-from rapidsrec.api.model import load
+from rapidsrec.api.model import load_ready
 from rapidsrec.errors import SettingError, check_range, needs_extra
 from rapidsrec.runtime.context import open_context
 
@@ -70,7 +70,7 @@ def serve(
         raise SettingError(f"{cause}. Set {TOKEN_VARIABLE}")
     context = open_context(device, engine, quiet)
     live = LiveModel(
-        Path(model), partial(load, quality=quality, device=device, engine=engine), quiet
+        Path(model), partial(load_ready, quality=quality, device=device, engine=engine), quiet
     )
     with (
         _listening(host, port) as listener,

@@ -80,13 +80,13 @@ def update(
         raise InputError(folder, "this is not a saved model: no such folder")
     with owning(folder):  # from before it is read, or one of two updates would be lost
         with context.stage("load"):
-            old = read_model(folder, context.engine)
+            old = read_model(folder, context.engine, "if the code differs")
         sources = read_sources(inputs, context, layout, old.dataset)
         check_is_related(sources, old.dataset)
         new = extend_model(old, without_known_events(sources, old.dataset), context)
         metrics = old.metrics | {"data": (sizes := new.dataset.sizes())}
-        new = replace(new, metrics=metrics, saved_neighbours=None)
-        new.quick(context)
+        new = replace(new, metrics=metrics)
+        new.neighbours(context)
         with context.stage("write"):
             write_model(new, folder, context.engine)
     before = old.dataset.sizes()

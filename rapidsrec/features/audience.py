@@ -9,6 +9,7 @@ from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 USES_CONTENT = True
+SERVES_VISITORS = True
 
 
 def memory(config: Config, graph: Graph, content: int) -> int:

@@ -26,6 +26,11 @@ def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
     return tables, Similarity(tables[0] - tables[0].mean(axis=0), graph)
 
 
+def item_vectors(prepared: Prepared, graph: Graph) -> dict[str, tuple[Array, Array]]:
+    inputs, outputs, unit = (t[graph.user_count :] for t in (*prepared[0], prepared[1].unit))
+    return {"forward": (inputs, outputs), "backward": (outputs, inputs), "centred": (unit, unit)}
+
+
 def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     nodes, item_nodes = graph.node_count, pairs.items + graph.user_count
     stacked = prepared[0].reshape(1, 2 * nodes, -1)

@@ -17,6 +17,7 @@ from rapidsrec.runtime.settings import Settings
 
 Config = Settings
 USES_CONTENT = True
+SERVES_VISITORS = True
 
 # A node's mean is drawn towards the overall mean, as if it had this many more events.
 PRIOR_EVENTS = 5

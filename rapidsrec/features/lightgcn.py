@@ -6,6 +6,7 @@ from rapidsrec.features.common.family import Columns, FirstStageModel
 from rapidsrec.features.common.gradients import train_lightgcn
 from rapidsrec.features.common.scores import variant_columns
 from rapidsrec.ops.arrays import Advance
+from rapidsrec.ops.backend import Array
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.settings import Settings, table_list
 
@@ -24,6 +25,11 @@ def memory(config: Config, graph: Graph, content: int) -> int:
 
 def width(config: Config, graph: Graph, content: int) -> int:
     return 4 * len(config.variants)
+
+
+def item_vectors(trained: list[Bundle], graph: Graph) -> dict[str, tuple[Array, Array]]:
+    tables = (model["vectors"][0, graph.user_count :] for model in trained)
+    return {f"variant{number}": (table, table) for number, table in enumerate(tables, 1)}
 
 
 def columns(trained: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:

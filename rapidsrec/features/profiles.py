@@ -51,6 +51,12 @@ def space(prepared: Prepared | None) -> Array | None:
     return prepared and prepared.similarity.unit
 
 
+def item_vectors(prepared: Prepared | None, graph: Graph) -> dict[str, tuple[Array, Array]]:
+    if prepared is None:
+        return {}
+    return {"smoothed": (unit := prepared.similarity.unit[graph.user_count :], unit)}
+
+
 def columns(prepared: Prepared | None, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
     if prepared is None:
         return

@@ -34,16 +34,20 @@ def width(config: Config, graph: Graph, content: int) -> int:
     return (2 * len(HALF_LIVES) + 1 + VIEWS * bool(content)) * graph.has_times
 
 
-def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
-    if not graph.has_times:
-        return None
+def item_columns(graph: Graph) -> dict[str, Array]:
     overall, of_items = graph.sequences.recent_shares(np.inf), {}
     for name, half_life in HALF_LIVES.items():
         of_items[f"{name}_share"] = recent = graph.sequences.recent_shares(half_life)
         of_items[f"{name}_trend"] = ratio(recent, overall)
-    views = latest_views(graph.sequences)
-    of_items["ends_histories"] = ratio(views["last"].T.degrees, graph.interactions.T.degrees + 1)
-    return Prepared(of_items, ViewCosines(graph, views))
+    last = graph.sequences.events.items[graph.sequences.later == 0]
+    ends = graph.backend.xp.bincount(last, minlength=graph.item_count).astype(np.int32)
+    return of_items | {"ends_histories": ratio(ends, graph.interactions.T.degrees + 1)}
+
+
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared | None:
+    if not graph.has_times:
+        return None
+    return Prepared(item_columns(graph), ViewCosines(graph, latest_views(graph.sequences)))
 
 
 def shares(prepared: Prepared | None) -> Array | None:

@@ -7,15 +7,13 @@ import numpy as np
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.family import Columns
 from rapidsrec.features.common.paths import PathSettings, Products, products
-from rapidsrec.features.common.steps import NEXT, SOON, damped, either_way, latest_views
+from rapidsrec.features.common.steps import LONG, NEXT, SOON, damped, either_way, latest_views
 from rapidsrec.ops.arrays import Advance, ratio
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.paths import Chain
 from rapidsrec.runtime.bundle import Bundle
 
 Config = PathSettings
-
-LONG = 6  # the half-life of a longer view of the user
 
 
 class Prepared(NamedTuple):

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Attribute, AttributeTable, EntityName, as_matrix
 from rapidsrec.data.graph import Graph
@@ -12,7 +14,8 @@ from rapidsrec.embeddings.topics import as_topics
 from rapidsrec.errors import InputError
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.fold_in import FoldIn
-from rapidsrec.ops.backend import to_host
+from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.backend import Array, to_host
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.training.content import CONTENT_ATTRIBUTE
@@ -71,6 +74,26 @@ def without_known_events(sources: Sources, dataset: Dataset) -> Sources:
     return replace(sources, interactions=rows.where(~is_known))
 
 
+def _stale_items(fitted: FittedModel, dataset: Dataset, sources: Sources) -> Array | None:
+    """Whose neighbours the new data changes, other than through the degrees of nodes."""
+    graph, backend, nodes = (
+        dataset.graph,
+        dataset.graph.backend,
+        dataset.items.vocabulary.device_nodes,
+    )
+    users, items = dataset.nodes(sources.interactions.starts, sources.interactions.ends)
+    parts = [items, graph.interactions.take(distinct(users)).indices]
+    linked = [each.edges for each in sources.links.values() if each.entity == "item"]
+    for edges in linked + [sources.interactions] * graph.is_one_type:
+        ends = backend.xp.concatenate([nodes(edges.starts, backend), nodes(edges.ends, backend)])
+        parts += [ends, graph.item_links.take(distinct(ends)).indices]
+    if "item" in sources.attributes:  # any item may have one of these as its nearest
+        parts.append(backend.xp.arange(graph.item_count, dtype=np.int32))
+    if fitted.stale_items is not None:
+        parts.append(fitted.stale_items)
+    return stale if len(stale := distinct(backend.xp.concatenate(parts))) else None
+
+
 def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> FittedModel:
     _check_relations(fitted.dataset.graph, sources)
     rows = sources.interactions
@@ -85,6 +108,6 @@ def extend_model(fitted: FittedModel, sources: Sources, context: Context) -> Fit
             name: [m | {"vectors": fold_in(m["vectors"])} if "vectors" in m else m for m in models]
             for name, models in fitted.trained.items()
         }
-    return replace(
-        fitted, dataset=dataset, trained=trained, saved_neighbours=fitted.known_neighbours
-    )
+        fitted = fitted.settled()
+        stale = _stale_items(fitted, dataset, sources)
+    return replace(fitted, dataset=dataset, trained=trained, stale_items=stale)

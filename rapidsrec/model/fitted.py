@@ -6,22 +6,26 @@ from functools import cached_property
 from typing import Any
 
 from rapidsrec.data.dataset import Dataset
+from rapidsrec.data.graph import Pairs
 from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
-from rapidsrec.features.common.matrix import Features
+from rapidsrec.features.common.matrix import FeatureMatrix, Features
 from rapidsrec.features.common.new_items import NewItemColumns, are_new
 from rapidsrec.model.likeness import Likeness
 from rapidsrec.model.new_items import NewItems
+from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array, Rebuildable
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
-from rapidsrec.retrieval.neighbours import Neighbours, QuickLists
-from rapidsrec.retrieval.retriever import Retriever, build_retriever
+from rapidsrec.retrieval.columns import PREFIX
+from rapidsrec.retrieval.histories import Views
+from rapidsrec.retrieval.index import ListIndex
+from rapidsrec.retrieval.neighbours import Neighbours
 from rapidsrec.retrieval.sources import AudienceSource, PopularSource
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.training.content import Topics, reduce_content
-from rapidsrec.training.neighbours import fit_neighbours
+from rapidsrec.training.neighbours import NeighbourFinder, refreshed
 from rapidsrec.training.new_items import fit_new_item_ranker
 from rapidsrec.training.newcomers import newcomer_shares
 from rapidsrec.training.repeats import RepeatColumns, fit_repeater
@@ -40,7 +44,9 @@ class FittedModel(Rebuildable):
     metrics: dict[str, Any]
     repeater: Stacker | None = None  # if the log had repeats to learn from
     new_item_ranker: Stacker | None = None  # if items had attributes, and enough edges
+    pruner: Stacker | None = None  # if it can spare the ranker most candidates at little loss
     saved_neighbours: Neighbours | None = None
+    stale_items: Array | None = None  # whose saved neighbours predate some of their edges
     check_probes: Callable[[], None] | None = None  # if loading left that until they are needed
 
     @cached_property
@@ -62,7 +68,7 @@ class FittedModel(Rebuildable):
     def popular(self) -> PopularSource:
         """For unknown users."""
         graph = self.dataset.graph
-        is_dated = graph.has_times and self.recipe.validation.predict == "later"
+        is_dated = self.recipe.is_dated(graph.has_times)
         return PopularSource(graph, newcomer_shares(graph) if is_dated else None)
 
     @cached_property
@@ -74,21 +80,34 @@ class FittedModel(Rebuildable):
         )
 
     @cached_property
-    def _quick(self) -> dict[str, QuickLists]:
-        return {}
+    def _found(self) -> list[Neighbours]:
+        return []
 
-    def quick(self, context: Context) -> QuickLists:
-        """The neighbours are found when first needed, unless they were saved."""
-        if not self._quick:
-            graph, cut = self.dataset.graph, self.recipe.validation
-            found = self.saved_neighbours or fit_neighbours(graph, cut, context)
-            self._quick["lists"] = QuickLists(graph, found.widened(graph.item_count))
-        return self._quick["lists"]
+    def neighbours(self, context: Context) -> Neighbours:
+        """Those that were not saved are found when first needed."""
+        if not self._found:
+            graph, saved, stale = self.dataset.graph, self.saved_neighbours, self.stale_items
+            if saved is None or (stale is not None and not saved.mix.weights):
+                found = NeighbourFinder.tuned(graph, self.recipe.validation, context)(
+                    graph, context
+                )
+            elif stale is not None:
+                found = refreshed(saved, graph, stale, context)
+            else:
+                found = saved.widened(graph.item_count)
+            self._found.append(found)
+        return self._found[0]
 
-    @property
-    def known_neighbours(self) -> Neighbours | None:
-        """If they need not be found."""
-        return self._quick["lists"].neighbours if self._quick else self.saved_neighbours
+    def settled(self) -> "FittedModel":
+        """With the neighbours that it has found as its saved ones."""
+        if not self._found:
+            return self
+        return replace(self, saved_neighbours=self._found[0], stale_items=None)
+
+    @cached_property
+    def views(self) -> Views:
+        """For quick lists, once there are neighbours."""
+        return Views.of_graph(self.dataset.graph, self._found[0].mix.half_life)
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -99,14 +118,33 @@ class FittedModel(Rebuildable):
         return RepeatColumns(self.dataset.graph)
 
     @cached_property
-    def _retrievers(self) -> dict[Estimators, Retriever]:
+    def ranker_groups(self) -> list[str]:
+        """Of its columns: families, and the groups of the lists' own."""
+        return list(dict.fromkeys(column.partition(".")[0] for column in self.ranker.columns))
+
+    @cached_property
+    def _indexes(self) -> dict[Estimators, ListIndex]:
         return {}
 
-    def retriever(self, estimators: Estimators) -> Retriever:
-        if estimators not in self._retrievers:
-            built = build_retriever(self.features, self.recipe.ranking, estimators)
-            self._retrievers[estimators] = built
-        return self._retrievers[estimators]
+    def list_index(self, context: Context) -> ListIndex:
+        if (estimators := context.engine.estimators) not in self._indexes:
+            graph, recipe, groups = self.dataset.graph, self.recipe, self.ranker_groups
+            families = [name for name in recipe.features if name in groups]
+            has_own = any(group.startswith(PREFIX) for group in groups)
+            parts = self.features, families, self.neighbours(context) if has_own else None
+            with context.stage("list index", graph.item_count, "items"):
+                how = recipe.ranking, estimators, recipe.is_dated(graph.has_times)
+                self._indexes[estimators] = ListIndex(*parts, *how)
+        return self._indexes[estimators]
+
+    def every_column(self, pairs: Pairs, context: Context) -> FeatureMatrix:
+        """The scorer's and the ranker's."""
+        columns, rest = {}, list(self.recipe.features)
+        if set(self.ranker_groups) - set(rest):
+            index, rest = self.list_index(context), [n for n in rest if n not in self.ranker_groups]
+            histories = index.histories(distinct(pairs.users))
+            columns = index.for_ranker(histories, pairs, context).columns
+        return FeatureMatrix(self.features.matrix(pairs, context, rest).columns | columns)
 
     @cached_property
     def _new_items(self) -> dict[Estimators, NewItems | None]:
@@ -141,4 +179,7 @@ def fit_model(
         repeater = fit_repeater(dataset.graph, recipe.validation, context)
         of_new_items = fit_new_item_ranker(dataset.graph, recipe, context)
         fitted = replace(fitted, repeater=repeater, new_item_ranker=of_new_items)
+        fitted = replace(
+            fitted, pruner=stackers.pruner, saved_neighbours=stackers.split.neighbours()
+        )
     return fitted, validation

@@ -2,6 +2,7 @@
 
 from rapidsrec.data.graph import Graph
 from rapidsrec.engines.estimators import Estimators
+from rapidsrec.features.common.nearest import NearestItems
 from rapidsrec.ops.arrays import ratio
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr, pair_keys
@@ -13,9 +14,9 @@ NEIGHBOURS = 10
 
 def _nearest_by_content(content: Array, cold: Array, warm: Array, estimators: Estimators) -> Csr:
     """From each `cold` item to the `warm` ones that are nearest in content."""
-    count, xp = min(NEIGHBOURS, len(warm)), estimators.backend.xp
-    nearest = estimators.nearest(unit_rows(content[warm]))(unit_rows(content[cold]), count)
-    return Csr.from_edges(xp.repeat(cold, count), warm[nearest.ravel()], (len(content),) * 2)
+    unit = unit_rows(content)
+    nearest = NearestItems(unit, warm, estimators)(unit[cold], NEIGHBOURS)
+    return Csr.from_edges(cold.repeat(nearest.shape[1]), nearest.ravel(), (len(content),) * 2)
 
 
 def _peers(graph: Graph, trained: Array, nodes: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.data.terms import latent_rows
 from rapidsrec.engines.estimators import Estimators
+from rapidsrec.features.common.nearest import NearestItems
 from rapidsrec.features.common.term_rows import by_rarity
 from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array
@@ -23,7 +24,7 @@ SEARCHED_ITEMS = 100_000
 
 class Likeness:
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self._of_all = graph, dict[Estimators, NearestItems]()
 
     @cached_property
     def _neighbourhoods(self) -> Csr:
@@ -47,30 +48,44 @@ class Likeness:
     def _content(self) -> Array:
         return unit_rows(self.graph.content)
 
-    def _by_behaviour(self, items: Array, count: int, allowed: Array) -> tuple[Array, Array]:
-        nothing = Csr.empty(self.graph.backend, (self.graph.item_count,) * 2)
-        best = self._paths.best(items, allowed.astype(np.float32), nothing, count)[0].ravel()
+    @cached_property
+    def _itself(self) -> Csr:
+        return Csr.identity(self.graph.backend, self.graph.item_count)
+
+    @cached_property
+    def _described(self) -> Array:
+        """The items with content, most popular first."""
+        return (order := self.graph.by_popularity)[self._content.any(axis=1)[order]]
+
+    def _by_behaviour(self, items: Array, count: int, allowed: Array | None) -> tuple[Array, Array]:
+        factors = self._itself.data if allowed is None else allowed.astype(np.float32)
+        best = self._paths.best(items, factors, self._itself, count)[0].ravel()
         return items.repeat(count)[best >= 0], best[best >= 0]
 
     def _by_content(
-        self, items: Array, count: int, allowed: Array, estimators: Estimators
+        self, items: Array, count: int, allowed: Array | None, estimators: Estimators
     ) -> tuple[Array, Array]:
-        order, has_content = self.graph.by_popularity, self._content.any(axis=1)
-        searched = order[(allowed & has_content)[order]][:SEARCHED_ITEMS]
-        if not (count := min(count, len(searched))):
-            return items[:0], items[:0]
-        nearest = estimators.nearest(self._content[searched])(self._content[items], count)
-        return items.repeat(count), searched[nearest.ravel()]
+        def among(searched: Array) -> NearestItems:
+            return NearestItems(self._content, searched[:SEARCHED_ITEMS], estimators)
+
+        if allowed is None and estimators not in self._of_all:
+            self._of_all[estimators] = among(self._described)
+        described = self._described
+        search = (
+            self._of_all[estimators] if allowed is None else among(described[allowed[described]])
+        )
+        nearest = search(self._content[items], count + 1)
+        return items.repeat(nearest.shape[1]), nearest.ravel()
 
     def scored(
-        self, items: Array, count: int, by: str, allowed: Array, estimators: Estimators
+        self, items: Array, count: int, by: str, allowed: Array | None, estimators: Estimators
     ) -> tuple[Pairs, Array]:
         """For sorted items: up to `count` others by each way, and how alike they are, up to 1."""
         xp, size, found = self.graph.backend.xp, self.graph.item_count, []
         if by != "content":
-            found.append(self._by_behaviour(items, count + 1, allowed))
+            found.append(self._by_behaviour(items, count, allowed))
         if uses_content := by != "behaviour" and self.graph.content is not None:
-            found.append(self._by_content(items, count + 1, allowed, estimators))
+            found.append(self._by_content(items, count, allowed, estimators))
         keys = distinct(xp.concatenate([pair_keys(*ends, size) for ends in found]))
         pairs, parts = Pairs.from_keys(keys[keys // size != keys % size], size), []
         if by != "content":

@@ -127,8 +127,16 @@ def _from_3(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
     return manifest | added | {"version": 4, "entities": entities}, arrays
 
 
+def _from_4(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    """Format 4 kept only the half-life of the neighbours' mix."""
+    arrays = dict(arrays)
+    if half_life := arrays.pop("neighbours/half_life.json", None):
+        arrays["neighbours/mix.json"] = as_json({"weights": {}, "half_life": json.loads(half_life)})
+    return manifest | {"version": 5}, arrays
+
+
 def migrated(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
-    steps = {1: _from_1, 2: _from_2, 3: _from_3}
+    steps = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
     while manifest["version"] in steps:
         manifest, arrays = steps[manifest["version"]](manifest, arrays)
     return manifest, arrays

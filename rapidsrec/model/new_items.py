@@ -5,38 +5,46 @@ import numpy as np
 from rapidsrec.data.graph import Pairs
 from rapidsrec.features.common.new_items import NewItemColumns
 from rapidsrec.features.common.paths import sampled_products
-from rapidsrec.ops.arrays import distinct
+from rapidsrec.ops.arrays import distinct, is_member
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
-from rapidsrec.ops.ranks import best_first
+from rapidsrec.ops.ranks import best_first, is_among_best
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.runtime.context import Context
 
 
 class NewItems:
     def __init__(self, columns: NewItemColumns, stacker: Stacker, budget: int) -> None:
-        self._columns, self._stacker, self._budget = columns, stacker, budget
+        self._columns, self._stacker = columns, stacker
+        chains = [c for name, c in columns.chains.items() if name.endswith("similar_users")]
+        self._paths = [sampled_products([chain], columns.graph, budget) for chain in chains]
+        self._share = float(columns.is_new.mean())
 
     def added_to(self, pairs: Pairs, users: Array, count: int, allowed: Array | None) -> Pairs:
         """With more new items for these users: of `count`, their share of the allowed items."""
         graph, is_new = self._columns.graph, self._columns.is_new
-        xp = graph.backend.xp
-        offered = is_new if allowed is None else is_new & allowed
-        share = int(offered.sum()) / max(len(is_new) if allowed is None else int(allowed.sum()), 1)
-        chains = [c for name, c in self._columns.chains.items() if name.endswith("similar_users")]
+        xp, offered, share = graph.backend.xp, is_new, self._share
+        if allowed is not None:
+            share = int((offered := is_new & allowed).sum()) / max(int(allowed.sum()), 1)
+        if not (each := int(min(count, graph.item_count) * share / len(self._paths))):
+            return pairs
         keys = [pair_keys(pairs.users, pairs.items, graph.item_count)]
-        each = int(min(count, graph.item_count) * share / len(chains))
-        for chain in chains if each else ():
-            paths = sampled_products([chain], graph, self._budget)
+        for paths in self._paths:
             best = paths.best(users, offered.astype(np.float32), graph.barred, each)[0].ravel()
             keys.append(pair_keys(users.repeat(each), best, graph.item_count)[best >= 0])
         return Pairs.from_keys(distinct(xp.concatenate(keys)), graph.item_count)
 
-    def reordered(self, pairs: Pairs, scores: Array, context: Context) -> Array:
+    def are_new(self, pairs: Pairs) -> Array:
+        return self._columns.is_new[pairs.items]
+
+    def reordered(self, pairs: Pairs, scores: Array, k: int, context: Context) -> Array:
         """Each user's new items share out their scores again, the highest to the likeliest."""
-        columns = self._columns
-        has_history = columns.graph.interactions.degrees[pairs.users] > 0
-        at = context.backend.xp.flatnonzero(columns.is_new[pairs.items] & has_history)
+        columns, xp = self._columns, context.backend.xp
+        is_new = self.are_new(pairs) & (columns.graph.interactions.degrees[pairs.users] > 0)
+        if not is_new.any():
+            return scores
+        listed = is_new & is_among_best(scores, pairs.users, k)  # else no list would change
+        at = xp.flatnonzero(is_new & is_member(pairs.users, pairs.users[listed]))
         if len(at):
             own = self._stacker.predict(columns.matrix(pairs[at], context), context)
             users = pairs.users[at]

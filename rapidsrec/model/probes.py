@@ -14,6 +14,7 @@ from rapidsrec.model.fitted import FittedModel
 from rapidsrec.ops.arrays import distinct, random_words, stable_order
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.csr import pair_keys
+from rapidsrec.retrieval.histories import Histories, Views
 from rapidsrec.retrieval.retriever import Retriever
 from rapidsrec.retrieval.sources import PathSource
 from rapidsrec.runtime.bundle import Bundle
@@ -34,21 +35,27 @@ def _probe_pairs(graph: Graph, budget: int) -> Pairs:
     ]
     places = (2 * xp.arange(USERS) + 1) * len(active) // (2 * USERS)
     users = distinct(active[places]).astype(np.int32)
-    near = Retriever(graph, [PathSource(graph, budget)]).candidates(users, NEAR_ITEMS)
+    histories = Histories.of_users(graph, Views.of_graph(graph, None), users)
+    near = Retriever(graph, [PathSource(graph, budget)]).candidates(histories, NEAR_ITEMS)
     drawn = random_words(backend, len(users) * RANDOM_ITEMS, 0) % graph.item_count
     ends = (near.users, near.items), (xp.repeat(users, RANDOM_ITEMS), drawn)
     keys = distinct(xp.concatenate([pair_keys(*each, graph.item_count) for each in ends]))
     return Pairs.from_keys(keys, graph.item_count)
 
 
+def _names(fitted: FittedModel) -> list[str]:
+    """The scorer's columns, and then the ranker's others."""
+    return list(dict.fromkeys(fitted.scorer.columns + fitted.ranker.columns))
+
+
 def make_probes(fitted: FittedModel, engine: Engine) -> Bundle:
     context = silent_context(engine)
     pairs = _probe_pairs(fitted.dataset.graph, fitted.recipe.ranking.budget)
-    matrix, stack = fitted.features.matrix(pairs, context), engine.backend.xp.stack
+    matrix, stack = fitted.every_column(pairs, context), engine.backend.xp.stack
     return {
         "users": pairs.users,
         "items": pairs.items,
-        "columns": stack([matrix.columns[name] for name in fitted.scorer.columns]),
+        "columns": stack([matrix.columns[name] for name in _names(fitted)]),
         "scores": stack([each.predict(matrix, context) for each in (fitted.scorer, fitted.ranker)]),
     }
 
@@ -60,18 +67,22 @@ def _has_changed(saved: np.ndarray, found: np.ndarray, is_sampled: bool) -> bool
     return not (gaps <= COLUMN_TOLERANCE * (sizes + np.abs(saved).mean())).all()
 
 
-def what_changed(fitted: FittedModel, probes: Bundle, engine: Engine) -> str | None:
+def what_changed(
+    fitted: FittedModel, probes: Bundle, engine: Engine, is_same_code: bool = False
+) -> str | None:
     """Why the model would not give the scores that it gave when it was saved, if that is so.
 
-    Columns that agree keep their saved values, since rounding could tip a tree's split.
+    Columns that agree keep their saved values, since rounding could tip a tree's split. With the
+    code that saved it, only the stackers' libraries can differ.
     """
     context, graph = silent_context(engine), fitted.dataset.graph
-    found = fitted.features.matrix(Pairs(probes["users"], probes["items"]), context).columns
-    saved, changed = dict(zip(fitted.scorer.columns, probes["columns"], strict=True)), {}
+    saved, changed = dict(zip(_names(fitted), probes["columns"], strict=True)), {}
+    pairs = Pairs(probes["users"], probes["items"])
+    found = saved if is_same_code else fitted.every_column(pairs, context).columns
     for name, column in saved.items():
         if name not in found:
             return f"its column {name} is no longer computed"
-        config = fitted.recipe.features[name.partition(".")[0]]
+        config = fitted.recipe.features.get(name.partition(".")[0])
         is_sampled = isinstance(config, PathSettings) and may_sample(config, graph)
         if _has_changed(to_host(column), to_host(found[name]), is_sampled):
             changed[name] = found[name]

@@ -5,6 +5,7 @@ from collections.abc import Sized
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +20,12 @@ from rapidsrec.data.facets import Facet, FacetKind
 from rapidsrec.data.feedback import Feedback
 from rapidsrec.data.graph import Graph, Relation
 from rapidsrec.data.ids import TEXT, Vocabulary
+from rapidsrec.data.sequences import recency_weights
 from rapidsrec.engines import Engine
 from rapidsrec.errors import InputError
 from rapidsrec.features.common.family import family
 from rapidsrec.model.fitted import FittedModel
+from rapidsrec.model.folder import FORMAT, VERSION, Saved, naming_damage
 from rapidsrec.model.migrations import Manifest, migrated
 from rapidsrec.model.probes import make_probes, what_changed
 from rapidsrec.ops.backend import Array, to_host
@@ -30,13 +33,22 @@ from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import padded_width
 from rapidsrec.ranking.stacker import Stacker
 from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.retrieval.histories import LONGEST_HISTORY
 from rapidsrec.retrieval.neighbours import Neighbours
-from rapidsrec.runtime.bundle import Bundle, DamagedError, as_json, nested, under
+from rapidsrec.runtime.bundle import Bundle, DamagedError, as_json, nested, on_device, under
+from rapidsrec.runtime.cache import code_digest
+from rapidsrec.runtime.context import Context, silent_context
 from rapidsrec.training.content import with_content
 
-FORMAT = "rapidsrec model"
-VERSION = 4
+# When a model's probe pairs have their columns worked out again.
+type ProbeCheck = Literal["now", "when needed", "if the code differs"]
+
+_OPTIONAL_STACKERS = ("repeater", "new_item_ranker", "pruner")
 _ENCODER_KEYS = ("kind", "columns", "width", "text_model")
+
+
+def saved_ids(entity: Entity) -> bytes:
+    return as_json(entity.ids.to_pylist())
 
 
 def _saved_entity(entity: Entity, topics: Bundle | None) -> tuple[Manifest, Bundle]:
@@ -47,7 +59,7 @@ def _saved_entity(entity: Entity, topics: Bundle | None) -> tuple[Manifest, Bund
             terms = as_json(each.terms.to_pylist())
             parts[f"encoders/{number}"] = {"table": each.table, "terms.json": terms}
     parts |= {f"facets/{n}": _saved_facet(each) for n, each in enumerate(entity.facets.values())}
-    arrays = nested(**parts, topics=topics or {}) | {"ids.json": as_json(entity.ids.to_pylist())}
+    arrays = nested(**parts, topics=topics or {}) | {"ids.json": saved_ids(entity)}
     about = {
         "id_type": str(entity.ids.type),
         "has_mixed_ids": entity.vocabulary.is_mixed,
@@ -75,34 +87,38 @@ def _ends(matrix: Csr) -> Bundle:
     return {"rows": matrix.rows, "columns": matrix.indices}
 
 
-def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle]:
+def quick_form(fitted: FittedModel, context: Context) -> Bundle:
+    """What `serving.instant` needs besides the ids."""
+    neighbours, seen = fitted.neighbours(context), fitted.dataset.graph.barred
+    histories, half_life = fitted.views["mixed"], neighbours.mix.half_life
+    quick = {"factors": neighbours.jitter, "seen_indptr": seen.indptr, "seen": seen.indices}
+    quick |= {"indptr": histories.indptr, "items": histories.indices, "weights": histories.data}
+    quick["recency"] = np.ones(LONGEST_HISTORY)
+    if half_life is not None:
+        quick["recency"] = recency_weights(np.arange(LONGEST_HISTORY), half_life)
+    return nested(neighbours=neighbours.as_bundle(), quick=quick)
+
+
+def to_saved_form(fitted: FittedModel, engine: Engine) -> Saved:
     dataset, entities = fitted.dataset, {}
     parts = {f"relations/{n}": _ends(r.edges) for n, r in enumerate(dataset.relations.values())}
     for side, entity in dataset.entities.items():
         entities[side], parts[side] = _saved_entity(entity, fitted.topics.get(side))
     for name, models in fitted.trained.items():
         parts |= {f"first_stage/{name}/{number}": model for number, model in enumerate(models)}
-    if neighbours := fitted.known_neighbours:
-        matrix = neighbours.matrix
-        parts["neighbours"] = {
-            "indptr": matrix.indptr,
-            "items": matrix.indices,
-            "weights": matrix.data,
-        }
-        parts["neighbours"]["half_life.json"] = as_json(neighbours.half_life)
     arrays = nested(
         **parts,
         events=dataset.events.columns(),
         scorer=fitted.scorer.parts,
         ranker=fitted.ranker.parts,
-        repeater=fitted.repeater.parts if fitted.repeater else {},
-        new_item_ranker=fitted.new_item_ranker.parts if fitted.new_item_ranker else {},
+        **{name: each.parts for name in _OPTIONAL_STACKERS if (each := getattr(fitted, name))},
         probes=make_probes(fitted, engine),
     )
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
+        "code": code_digest(),
         "kind": dataset.kind,
         "entities": entities,
         "feedback": vars(dataset.feedback),
@@ -115,12 +131,12 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> tuple[Manifest, Bundle
         "recipe": fitted.recipe.tables(),
         "metrics": fitted.metrics,
     }
-    return manifest, arrays
+    return Saved(manifest, arrays | quick_form(fitted, silent_context(engine)))
 
 
 def _check_nodes(nodes: Array, entity: Sized) -> Array:
     """The kernels trust their indices."""
-    if not ((nodes >= 0) & (nodes <= len(entity))).all():
+    if nodes.size and not 0 <= nodes.min() <= nodes.max() <= len(entity):
         raise DamagedError("it names a node that does not exist")
     return nodes
 
@@ -192,18 +208,11 @@ def _neighbours(arrays: Bundle, dataset: Dataset) -> Neighbours:
         is_whole and len(indptr) <= len(dataset.items) + 2 and (indptr[1:] >= indptr[:-1]).all()
     ):
         raise DamagedError("the neighbours do not fit the graph")
-    matrix = Csr(indptr, _check_nodes(items, dataset.items), weights, (len(indptr) - 1,) * 2)
-    return Neighbours(matrix, json.loads(arrays["half_life.json"]))
+    _check_nodes(items, dataset.items)
+    return Neighbours.from_bundle(arrays)
 
 
-def from_saved_form(
-    manifest: Manifest, arrays: Bundle, engine: Engine, source: Path | str, checked: bool = True
-) -> FittedModel:
-    """From any format. `source` is what errors call the model.
-
-    Unless `checked`, the probes wait until the model's columns are first needed.
-    """
-    manifest, arrays = migrated(manifest, arrays)
+def _fitted(manifest: Manifest, arrays: Bundle) -> FittedModel:
     dataset = _dataset(manifest, arrays)
     _check_tables(arrays, dataset.graph)
     recipe = Recipe.from_tables(manifest["recipe_name"], manifest["recipe"])
@@ -214,31 +223,36 @@ def from_saved_form(
     entities = manifest["entities"].items()
     topics = {k: under(f"{k}/topics", arrays) for k, about in entities if about["uses_topics"]}
     scorer, ranker = (Stacker(under(name, arrays)) for name in ("scorer", "ranker"))
-    repeater, new_item_ranker = (
-        Stacker(parts) if (parts := under(name, arrays)) else None
-        for name in ("repeater", "new_item_ranker")
-    )
+    others: dict[str, Any] = {
+        name: Stacker(parts) for name in _OPTIONAL_STACKERS if (parts := under(name, arrays))
+    }
     learnt = topics, trained, scorer, ranker
-    fitted = FittedModel(recipe, dataset, *learnt, manifest["metrics"], repeater, new_item_ranker)
+    fitted = FittedModel(recipe, dataset, *learnt, manifest["metrics"], **others)
     if saved := under("neighbours", arrays):
         fitted = replace(fitted, saved_neighbours=_neighbours(saved, dataset))
 
+    return fitted
+
+
+def from_saved_form(
+    saved: Saved, engine: Engine, source: Path | str, check: ProbeCheck = "now"
+) -> FittedModel:
+    """From any format, with the arrays on the host. `source` is what errors call the model."""
+    with naming_damage(source):
+        manifest, arrays = migrated(saved.manifest, on_device(dict(saved.arrays), engine.backend))
+        fitted, probes = _fitted(manifest, arrays), under("probes", arrays)
+
     @cache
     def check_probes() -> None:
-        if (probes := under("probes", arrays)) and (cause := what_changed(fitted, probes, engine)):
+        is_same_code = check == "if the code differs" and manifest.get("code") == code_digest()
+        with naming_damage(source):
+            cause = probes and what_changed(fitted, probes, engine, is_same_code)
+        if cause:
             mend = f"Use rapidsrec {manifest['written_by']} and the libraries that saved it"
             cause = f"the model would give other scores here: {cause}"
             raise InputError(source, f"{cause}. {mend}, or fit again")
 
-    if not checked:
+    if check == "when needed":
         return replace(fitted, check_probes=check_probes)
     check_probes()
     return fitted
-
-
-def check_version(manifest: Manifest, source: Path | str) -> None:
-    if manifest["version"] > VERSION:
-        cause = (
-            f"its format is version {manifest['version']}, and this release reads up to {VERSION}"
-        )
-        raise InputError(source, f"the model is too new: {cause}. Upgrade rapidsrec")

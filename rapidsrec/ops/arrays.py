@@ -22,7 +22,7 @@ def ratio(numerator: Array, denominator: Array) -> Array:
 def offsets_of(sizes: Array, dtype: type = np.int64) -> Array:
     """Where each segment starts, then where the last one ends."""
     xp = backend_of(sizes).xp
-    return xp.concatenate([xp.zeros(1, dtype=dtype), xp.cumsum(sizes, dtype=dtype)])
+    return xp.concatenate([xp.zeros(1, dtype=dtype), sizes.cumsum(dtype=dtype)])
 
 
 def owners(offsets: Array) -> Array:
@@ -40,8 +40,8 @@ def segment_places(sizes: Array) -> tuple[Array, Array]:
 
 def places_in_runs(ordered: Array) -> Array:
     """How many equal values come before each value."""
-    xp = backend_of(ordered).xp
-    return xp.arange(len(ordered)) - xp.searchsorted(ordered, ordered)
+    offsets = runs(ordered)[1]
+    return backend_of(ordered).xp.arange(len(ordered)) - offsets[owners(offsets)]
 
 
 def runs(ordered: Array) -> tuple[Array, Array]:
@@ -116,6 +116,8 @@ def permutation(backend: Backend, count: int, seed: int) -> Array:
 
 def spans(offsets: Array, budget: int) -> Iterator[tuple[int, int]]:
     """Cut segments into consecutive (first, last) ranges of about `budget` elements each."""
+    if len(offsets) > 1 and int(offsets[-1]) <= budget:
+        return iter([(0, len(offsets) - 1)])
     xp = backend_of(offsets).xp
     marks = xp.arange(budget, max(int(offsets[-1]), budget), budget, dtype=np.int64)
     cuts = sorted({0, *to_host(xp.searchsorted(offsets, marks)).tolist(), len(offsets) - 1})

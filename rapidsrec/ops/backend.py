@@ -1,6 +1,7 @@
 """The device: its array library, its kernels, and the only ways to and from the host."""
 
 import importlib
+import math
 import sys
 from dataclasses import dataclass, fields
 from functools import cache
@@ -13,7 +14,7 @@ from rapidsrec.errors import DeviceError
 from rapidsrec.ops import gpu
 from rapidsrec_kernels import Array
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 # The GPU memory that the pools may hold idle between stages, and the share of what is free.
 IDLE_BYTES = 1 << 30
 IDLE_SHARE = 0.25
@@ -45,9 +46,9 @@ class Backend:
         allocate = self.xp.zeros if zeroed else self.xp.empty
         if self.on_gpu:
             return allocate(shape, dtype=np.float32)
-        size = int(np.prod(shape))
-        buffer = allocate(size + _CACHE_LINE // 4, dtype=np.float32)
-        skip = -buffer.ctypes.data % _CACHE_LINE // 4
+        size = int(math.prod(shape))
+        buffer = allocate(size + CACHE_LINE // 4, dtype=np.float32)
+        skip = -buffer.ctypes.data % CACHE_LINE // 4
         return buffer[skip : skip + size].reshape(shape)
 
     def synchronize(self) -> None:

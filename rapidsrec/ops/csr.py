@@ -1,5 +1,6 @@
 """A sparse matrix as three arrays that either device's kernels can read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from rapidsrec.ops.arrays import (
     stable_order,
 )
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of
+from rapidsrec.ops.ranks import best_first
 from rapidsrec_kernels.portable.hashing import RANGE, draw
 
 # A `column_count` that suits any ids or nodes.
@@ -92,6 +94,23 @@ class Csr(Rebuildable):
             shape,
         )
 
+    @classmethod
+    def from_slots(cls, columns: Array, values: Array, width: int) -> "Csr":
+        """From two arrays with a row of slots for each row. A column of -1 is none."""
+        used = columns >= 0
+        indptr = offsets_of(used.sum(axis=1), np.int32)
+        return cls(indptr, columns[used], values[used], (len(columns), width))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Csr"]) -> "Csr":
+        """One under another."""
+        if len(parts) == 1:
+            return parts[0]
+        join = parts[0].backend.xp.concatenate
+        indptr = offsets_of(join([part.degrees for part in parts]), np.int32)
+        entries = join([part.indices for part in parts]), join([part.data for part in parts])
+        return cls(indptr, *entries, (len(indptr) - 1, parts[0].shape[1]))
+
     @property
     def backend(self) -> Backend:
         return backend_of(self.indptr)
@@ -150,6 +169,23 @@ class Csr(Rebuildable):
         luck = draw(1, self.indices.astype(np.int64)) / RANGE
         return self.where(luck * self.degrees[self.rows] < most)
 
+    def strongest(self, most: int) -> "Csr":
+        """The `most` largest entries of each row."""
+        if self.longest_row <= most:
+            return self
+        kept = self.degrees[self.rows] <= most
+        crowded = self.backend.xp.flatnonzero(~kept)
+        order, places = best_first(self.data[crowded], self.rows[crowded])
+        kept[crowded[order[places < most]]] = True
+        return self.where(kept)
+
+    def leading(self, most: int) -> "Csr":
+        """The first `most` entries of each row."""
+        sizes = self.backend.xp.minimum(self.degrees, most)
+        rows, places = segment_places(sizes)
+        at = self.indptr[rows] + places
+        return Csr(offsets_of(sizes, np.int32), self.indices[at], self.data[at], self.shape)
+
     def with_self_loops(self) -> "Csr":
         xp = self.backend.xp
         every = xp.arange(self.shape[0], dtype=np.int32)
@@ -191,6 +227,10 @@ class Csr(Rebuildable):
 
     def take(self, rows: Array) -> "Csr":
         """These rows, in this order."""
+        if len(rows) == 1 and not self.backend.on_gpu:  # a query's, in far fewer steps
+            bounds = self.indptr[rows[0] : rows[0] + 2]
+            own = slice(*bounds)
+            return Csr(bounds - bounds[0], self.indices[own], self.data[own], (1, self.shape[1]))
         at, indptr = self.entries(rows)[1], offsets_of(self.degrees[rows], np.int32)
         return Csr(indptr, self.indices[at], self.data[at], (len(rows), self.shape[1]))
 
@@ -199,6 +239,13 @@ class Csr(Rebuildable):
         firsts, seconds = other.entries(self.indices)
         shape, values = (self.shape[0], other.shape[1]), self.data[firsts] * other.data[seconds]
         return Csr.from_edges(self.rows[firsts], other.indices[seconds], shape, values)
+
+    def column_sums(self, values: Array) -> Array:
+        """`values @ self` for a vector."""
+        xp = self.backend.xp
+        if not self.nnz:
+            return xp.zeros(self.shape[1])
+        return xp.bincount(self.indices, self.data * values[self.rows], self.shape[1])
 
     def row_sums(self, values: Array) -> Array:
         """`self @ values` for a vector."""

@@ -14,7 +14,7 @@ from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.memory import block_bytes
 from rapidsrec.ops.paths import Chain
-from rapidsrec.ops.two_hop import team_scratch
+from rapidsrec.ops.two_hop import lent_scratch
 from rapidsrec_kernels.portable import pushes as bodies
 
 # For the vectors of one block of users. A GPU needs many users in flight.
@@ -67,7 +67,7 @@ class SampledProducts:
         offsets = offsets_of(ROOM * budgets)
         cells = block_bytes(backend, VECTOR_BYTES[backend.name]) // 8
         room = min(cells + ROOM * int(budgets.max()), int(offsets[-1]))
-        scratch = team_scratch(backend, len(users), max(m.shape[1] for m in self._row_shapes))
+        scratch = lent_scratch(backend, len(users), max(m.shape[1] for m in self._row_shapes))
         buffers = [
             _Vectors(
                 xp.empty(len(users), dtype=np.int64),

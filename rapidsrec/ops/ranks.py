@@ -29,6 +29,14 @@ def best_first(scores: Array, groups: Array) -> tuple[Array, Array]:
     return order, places_in_runs(groups[order])
 
 
+def is_among_best(scores: Array, groups: Array, count: int) -> Array:
+    """A mask of the `count` highest scores of each group, with ties as for `best_first`."""
+    order, places = best_first(scores, groups)
+    mask = backend_of(scores).xp.empty(len(order), dtype=bool)
+    mask[order] = places < count
+    return mask
+
+
 def ranks(scores: Array, groups: Array) -> tuple[Array, Array]:
     """Each score's rank among all and within its group: 0.5 for the lowest, n - 0.5 the highest."""
     backend = backend_of(scores)

@@ -66,12 +66,12 @@ def sparse_product(matrix: Csr, table: Array, out: Array | None = None) -> Array
     return out
 
 
-def pair_dots(table: Array, left: Array, right: Array) -> Array:
-    """`table[left] . table[right]` for a tiled table, without gathering the rows into memory."""
-    backend = backend_of(table)
+def pair_dots(table: Array, left: Array, right: Array, others: Array | None = None) -> Array:
+    """`table[left] . others[right]` for tiled tables, by default the same one, without copies."""
+    backend, others = backend_of(table), table if others is None else others
     dots = backend.xp.zeros(len(left), dtype=np.float32)
     for tile in range(len(table)):
-        backend.kernels.pair_dots(table[tile], left, right, dots)
+        backend.kernels.pair_dots(table[tile], left, right, dots, others[tile])
     return dots
 
 

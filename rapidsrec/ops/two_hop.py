@@ -1,5 +1,7 @@
 """Two hops through sparse matrices, at a cost that follows the number of paths."""
 
+import threading
+
 import numpy as np
 
 from rapidsrec.ops.arrays import runs
@@ -14,6 +16,9 @@ SCRATCH_BYTES = 4 << 30
 CELLS_PER_PATH = 24
 # In one launch. Short launches even out a GPU's teams, and keep within a display's watchdog.
 ANCHORS_PER_TEAM = {"cpu": 1 << 31, "cuda": 128}
+FEW_ANCHORS = 8
+
+_kept = threading.local()
 
 
 def team_scratch(backend: Backend, most_teams: int, width: int) -> Array:
@@ -22,6 +27,18 @@ def team_scratch(backend: Backend, most_teams: int, width: int) -> Array:
     row_bytes = kind.itemsize * width
     fitting = block_count(backend, min(teams, SCRATCH_BYTES // row_bytes), row_bytes)
     return backend.xp.zeros((fitting, width), dtype=kind)
+
+
+def lent_scratch(backend: Backend, most_teams: int, width: int) -> Array:
+    """As `team_scratch`, for one kernel at a time, which must leave it zeroed.
+
+    For a few anchors a CPU thread keeps one row, so that a query need not clear a graph's worth.
+    """
+    if backend.on_gpu or most_teams > FEW_ANCHORS:
+        return team_scratch(backend, most_teams, width)
+    if len(getattr(_kept, "row", ())) < width:
+        _kept.row = team_scratch(backend, 1, width)[0]
+    return _kept.row[None, :width]
 
 
 def _cell_bound(first: Csr, second: Csr) -> float:
@@ -52,10 +69,16 @@ def path_statistics(
     first: Csr, second: Csr, members: Csr, anchors: Array, partners: Array
 ) -> dict[str, Array]:
     """Statistics of `(first @ second)[anchor] * members[partner]`. `anchors` is sorted."""
+    return statistics_of_runs(first, second, members, *runs(anchors), partners)
+
+
+def statistics_of_runs(
+    first: Csr, second: Csr, members: Csr, distinct: Array, offsets: Array, partners: Array
+) -> dict[str, Array]:
+    """As `path_statistics`, given the `runs` of the anchors."""
     backend, far = first.backend, second.shape[1]
-    distinct, offsets = runs(anchors)
-    scratch = team_scratch(backend, len(distinct), far)
-    out = backend.xp.empty((len(bodies.STATISTICS), len(anchors)), dtype=np.float32)
+    scratch = lent_scratch(backend, len(distinct), far)
+    out = backend.xp.empty((len(bodies.STATISTICS), len(partners)), dtype=np.float32)
     launches = -(-len(distinct) // (len(scratch) * ANCHORS_PER_TEAM[backend.name]))
     for number in range(launches):
         low, high = (len(distinct) * cut // launches for cut in (number, number + 1))

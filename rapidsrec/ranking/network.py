@@ -22,6 +22,7 @@ from rapidsrec.ops.autograd import sharing_stream, to_array, to_tensor
 from rapidsrec.ops.backend import Array, Backend, backend_of, to_host
 from rapidsrec.runtime.bundle import Bundle
 
+WIDTH = 128  # of the first layer. The second has half
 BATCH = 1024
 EPOCHS = 8
 MIN_STEPS = 50
@@ -35,7 +36,7 @@ JOINED_BATCHES = {"cpu": 1, "cuda": 5}
 AMPLE_STEPS = 500
 
 LISTS_PER_BATCH = 64
-LIST_EPOCHS = 5
+LIST_EPOCHS = 8
 MIN_LIST_STEPS = 400
 # Beside the softmax, which alone would leave one list's scores unrelated to another's.
 LOGISTIC_WEIGHT = 0.3
@@ -48,13 +49,13 @@ class Network(nn.Module):
     `inference` repeats `forward` for a trained one.
     """
 
-    def __init__(self, columns: int, seed: int = 0) -> None:
+    def __init__(self, columns: int, seed: int = 0, width: int = WIDTH) -> None:
         super().__init__()
         self.knee, self.mean, self.gain = (nn.Buffer(torch.ones(columns)) for _ in range(3))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            hidden = nn.Linear(columns, 128), nn.SiLU(), nn.Linear(128, 64), nn.SiLU()
-            self.layers = nn.Sequential(*hidden, nn.Linear(64, 1), nn.Flatten(0))
+            hidden = nn.Linear(columns, width), nn.SiLU(), nn.Linear(width, width // 2), nn.SiLU()
+            self.layers = nn.Sequential(*hidden, nn.Linear(width // 2, 1), nn.Flatten(0))
 
     def _compress(self, rows: torch.Tensor) -> torch.Tensor:
         return (rows / self.knee).abs_().log1p_().copysign_(rows)
@@ -96,11 +97,12 @@ def _descend(
     steps: int,
     seed: int,
     advance: Advance,
+    width: int = WIDTH,
 ) -> Bundle:
     """`losses` gives one for each step, from a batch of `rows`."""
     backend, inputs = backend_of(rows), to_tensor(rows)
     joined = _joined(backend, steps)
-    network = Network(rows.shape[1], seed).to(inputs.device)
+    network = Network(rows.shape[1], seed, width).to(inputs.device)
     network.fit_scaling(inputs[:: len(rows) // SAMPLED_ROWS + 1])
     optimizer = Adam(network, WEIGHT_DECAY, decoupled=True)
     for number, loss in enumerate(islice(losses(network), steps // joined)):
@@ -142,7 +144,7 @@ def _list_batches(lists: Array, size: int, seed: int) -> Iterator[tuple[Array, A
 
 
 def train_on_lists(
-    rows: Array, labels: Array, lists: Array, steps: int, seed: int, advance: Advance
+    rows: Array, labels: Array, lists: Array, steps: int, seed: int, advance: Advance, width: int
 ) -> Bundle:
     """Weights that put each list's true rows first, by a softmax over it. `lists` is sorted."""
     backend = backend_of(rows)
@@ -158,4 +160,4 @@ def train_on_lists(
             yield (softmax + LOGISTIC_WEIGHT * logistic) / size
 
     with sharing_stream(backend):
-        return _descend(rows, losses, steps, seed, advance)
+        return _descend(rows, losses, steps, seed, advance, width)

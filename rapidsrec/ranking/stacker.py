@@ -71,10 +71,8 @@ class Stacker(Rebuildable):
 
     def log_odds(self, rows: Array) -> list[Array]:
         """By each set of trees."""
-        margins, (slope, offset) = (
-            [trees.margins(rows) for trees in self._trees],
-            self.about["line"],
-        )
+        by_row, (slope, offset) = self.backend.xp.ascontiguousarray, self.about["line"]
+        margins = [trees.margins(by_row(rows)) for trees in self._trees]
         if self._network:
             own = self._network(rows)
             margins = [(margin + own) / 2 for margin in margins] or [own]
@@ -87,15 +85,16 @@ class Stacker(Rebuildable):
         xp, row_bytes = self.backend.xp, COPY_BYTES * len(self.columns)
         batch = block_count(self.backend, ROWS_PER_BATCH[self.backend.name], row_bytes)
         used = FeatureMatrix({name: features.columns[name] for name in self.columns})
-        if which is None:
-            which = xp.arange(len(next(iter(used.columns.values()))))
-        scores = xp.empty(len(which), dtype=np.float32)
-        with context.stage("scoring", len(which), "pairs") as advance:
+        count = len(used.columns[self.columns[0]] if which is None else which)
+        scores = xp.empty(count, dtype=np.float32)
+        with context.stage("scoring", count, "pairs") as advance:
             if self._trees:
                 credit(LIBRARIES[self.about["library"]].name)
-            for first in range(0, len(which), batch):
-                members = self.log_odds(used.rows(which[first : first + batch]))
-                scores[first : first + batch] = sum(map(_sigmoid, members)) / len(members)
+            for first in range(0, count, batch):
+                last = first + batch
+                rows = used.span(first, last) if which is None else used.rows(which[first:last])
+                members = self.log_odds(rows)
+                scores[first:last] = sum(map(_sigmoid, members)) / len(members)
                 advance(len(members[0]))
         return scores
 
@@ -228,16 +227,22 @@ def fit_calibrated(
 
 
 def fit_list_network(
-    examples: Examples, is_training: Array, is_validation: Array, most_steps: int, context: Context
+    examples: Examples,
+    is_training: Array,
+    is_validation: Array,
+    most_steps: int,
+    width: int,
+    context: Context,
+    stage: str,
 ) -> Stacker:
     """A network alone, which learns to order each group, calibrated on the validation rows."""
     from rapidsrec.ranking.network import list_step_count, train_on_lists
 
     rows, labels, lists, _ = examples.where(is_training)
     steps = list_step_count(int(run_starts(lists).sum()), most_steps)
-    with context.stage("ranker fit", steps, "steps") as advance:
+    with context.stage(stage, steps, "steps") as advance:
         credit("PyTorch")
-        weights = train_on_lists(rows, labels, lists, steps, context.seed, advance)
+        weights = train_on_lists(rows, labels, lists, steps, context.seed, advance, width)
     stacker = _stacker(
         nested(network=weights), rows, "xgboost", list(examples.features.columns), {}
     )

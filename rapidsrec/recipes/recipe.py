@@ -11,7 +11,7 @@ import tomli_w
 
 from rapidsrec.embeddings.topics import ContentSettings
 from rapidsrec.errors import InputError, SettingError, check_known
-from rapidsrec.features.common.family import family
+from rapidsrec.features.common.family import family, family_names
 from rapidsrec.io.compression import read_bytes
 from rapidsrec.ranking.stacker import StackerSettings
 from rapidsrec.recipes.tables import (
@@ -54,6 +54,7 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.decision.rule == "auto" and not self.is_pairwise:
             raise SettingError('the rule "auto" needs calibrated scores, and so split = "pair"')
+        check_known("feature family", self.ranking.without, family_names())
 
     @classmethod
     def from_tables(cls, name: str, tables: Tables) -> "Recipe":
@@ -78,6 +79,10 @@ class Recipe:
     def is_pairwise(self) -> bool:
         """Whether a score depends on its pair alone. It is then calibrated, and can be saved."""
         return self.validation.split == "pair"
+
+    def is_dated(self, has_times: bool) -> bool:
+        """Whether lists are for the time after the log's last moment."""
+        return has_times and self.validation.predict == "later"
 
     def tables(self) -> Tables:
         """With every default spelt out."""

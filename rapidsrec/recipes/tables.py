@@ -33,6 +33,7 @@ class ValidationSettings(Settings):
 
 class RankingSettings(RetrievalSettings, TreeSettings):
     lists: int = within(10, 10**7, default=20_000)  # to train on, of all folds
+    without: tuple[str, ...] = Field(default=(), strict=False)  # families that only the scorer uses
     kept_negatives: float = within(0.001, 1, default=0.25)
     network_steps: int = within(0, 1_000_000, default=0)  # at most, of a network in place of trees
     learning_rate: float = within(1e-4, 1, default=0.08)

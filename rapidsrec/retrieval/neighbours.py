@@ -1,65 +1,82 @@
-"""Quick lists: the sum of the precomputed neighbours of a history's items."""
+"""Each item's precomputed neighbours. Their sum over a history is a quick list."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rapidsrec.data.graph import Graph
-from rapidsrec.data.sequences import recency_weights
-from rapidsrec.ops.arrays import random_words
+from rapidsrec.ops.arrays import random_words, ratio
 from rapidsrec.ops.backend import Array, Rebuildable
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.pushes import SampledProducts
+from rapidsrec.runtime.bundle import Bundle, as_json
 from rapidsrec_kernels.portable.hashing import RANGE
 
-# About the most items of a history that count.
-LONGEST_HISTORY = 1000
 # Each item's score moves by up to this share, so that none ties and any k gives the same order.
 JITTER = 1e-3
+NEAR_ITEMS = 60
 
 
-def histories_of(graph: Graph, half_life: float | None) -> Csr:
-    """From users to their items. `half_life` is in events, and None weighs all alike."""
-    found = graph.interactions if half_life is None else graph.sequences.recent(half_life)
-    return found.thinned(LONGEST_HISTORY)
+@dataclass(frozen=True)
+class Mix:
+    weights: dict[str, float]  # of each kind of neighbour
+    power: float = 0.15  # of the neighbour's degree
+    half_life: float | None = None  # of a history, in events
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours(Rebuildable):
-    matrix: Csr  # from items to items
-    half_life: float | None = None
+    matrix: Csr  # from items to items, strongest first
+    mix: Mix  # with no weights if an earlier format did not keep them
+
+    @classmethod
+    def from_bundle(cls, arrays: Bundle) -> "Neighbours":
+        shape = (len(arrays["indptr"]) - 1,) * 2
+        matrix = Csr(arrays["indptr"], arrays["items"], arrays["weights"], shape)
+        return cls(matrix, Mix(**json.loads(arrays["mix.json"])))
+
+    def as_bundle(self) -> Bundle:
+        matrix, mix = self.matrix, as_json(vars(self.mix))
+        return {
+            "indptr": matrix.indptr,
+            "items": matrix.indices,
+            "weights": matrix.data,
+            "mix.json": mix,
+        }
 
     @cached_property
     def _paths(self) -> SampledProducts:
         return SampledProducts([(self.matrix,)], self.matrix.degrees)
 
     @cached_property
-    def _jitter(self) -> Array:
+    def jitter(self) -> Array:
         luck = random_words(self.matrix.backend, self.matrix.shape[1], 0) / RANGE
         return (1 - JITTER * luck).astype(np.float32)
 
-    def rows(self, items: Array) -> tuple[Csr, Csr]:
-        """As `QuickLists.rows`, for one history, in order."""
-        xp, shape = self.matrix.backend.xp, (1, self.matrix.shape[1])
-        history = seen = Csr.from_edges(xp.zeros_like(items), items, shape)
-        if self.half_life is not None:
-            weights = recency_weights(xp.arange(len(items))[::-1], self.half_life)
-            items, weights = items[weights > 0], weights[weights > 0]
-            history = Csr.from_edges(xp.zeros_like(items), items, shape, weights)
-        return history.thinned(LONGEST_HISTORY), seen
-
-    def best(
-        self, histories: Csr, seen: Csr, count: int, factors: Array | None = None
-    ) -> tuple[Array, Array, Array]:
-        """Rows, items and scores, in no order: up to `count` items that each row has not `seen`."""
-        xp, rows = self.matrix.backend.xp, histories.shape[0]
-        factors = self._jitter if factors is None else self._jitter * factors
+    def _slots(
+        self, histories: Csr, seen: Csr, count: int, factors: Array | None
+    ) -> tuple[Array, Array]:
+        rows = self.matrix.backend.xp.arange(histories.shape[0], dtype=np.int32)
+        factors = self.jitter if factors is None else self.jitter * factors
         budgets = histories.degrees.astype(np.int64) * max(self.matrix.longest_row, 1) + 1
         paths = self._paths.after(histories, budgets)  # which are enough to be exact
-        items, scores = paths.best(xp.arange(rows, dtype=np.int32), factors, seen, count)
-        places, slots = xp.nonzero(items >= 0)
-        return places, items[places, slots], scores[places, slots]
+        return paths.best(rows, factors, seen, count)
+
+    def best(self, histories: Csr, seen: Csr, count: int, factors: Array | None = None) -> Csr:
+        """Each row's scores for up to `count` items that it has not `seen`, in no order."""
+        return Csr.from_slots(*self._slots(histories, seen, count, factors), self.matrix.shape[1])
+
+    def near(self, histories: Csr, seen: Csr) -> Csr:
+        """The best few items, as a history in its own right. A row adds up to 1.
+
+        The last place weighs 0, so it does not matter which item rounding puts there.
+        """
+        items, scores = self._slots(histories, seen, NEAR_ITEMS, None)
+        scores = scores - scores[:, :1]  # a heap has its least first
+        items[scores <= 0] = -1
+        totals = scores.sum(axis=1, keepdims=True, dtype=np.float64)
+        return Csr.from_slots(items, ratio(scores, totals), self.matrix.shape[1])
 
     def widened(self, item_count: int) -> "Neighbours":
         """For a graph with more items, which have no neighbours and are nobody's."""
@@ -68,19 +85,3 @@ class Neighbours(Rebuildable):
             return self
         indptr = xp.concatenate([matrix.indptr, xp.full(added, matrix.nnz, dtype=np.int32)])
         return replace(self, matrix=replace(matrix, indptr=indptr, shape=(item_count,) * 2))
-
-
-class QuickLists:
-    """For a graph's own users."""
-
-    def __init__(self, graph: Graph, neighbours: Neighbours) -> None:
-        self.graph, self.neighbours = graph, neighbours
-
-    @cached_property
-    def _histories(self) -> Csr:
-        return histories_of(self.graph, self.neighbours.half_life)
-
-    def rows(self, users: Array) -> tuple[Csr, Csr]:
-        """Their histories, and what they have seen."""
-        histories, barred = self._histories.take(users), self.graph.barred
-        return histories, histories if self._histories is barred else barred.take(users)

@@ -1,6 +1,6 @@
 """Gathers candidates from any number of sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +10,19 @@ from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.family import family
 from rapidsrec.features.common.matrix import Features
-from rapidsrec.ops.arrays import distinct, is_member
+from rapidsrec.features.recency import HALF_LIVES
+from rapidsrec.ops.arrays import distinct
 from rapidsrec.ops.backend import Array
-from rapidsrec.ops.csr import pair_keys
+from rapidsrec.ops.csr import pair_keys, split_keys
+from rapidsrec.ops.tables import sparse_product
+from rapidsrec.retrieval.histories import Histories
+from rapidsrec.retrieval.neighbours import Neighbours
 from rapidsrec.retrieval.sources import (
     AudienceSource,
     ChainSource,
     FewOf,
     NearestSource,
+    NeighbourSource,
     PathSource,
     PopularSource,
     Query,
@@ -25,9 +30,12 @@ from rapidsrec.retrieval.sources import (
 )
 from rapidsrec.runtime.settings import Settings, within
 
+# Neighbours seldom reach an item with up to this many users, so its content is searched.
+RARE = 2
+
 
 class RetrievalSettings(Settings):
-    candidates: int = within(1, 10_000, default=150)  # per user, by paths
+    candidates: int = within(1, 10_000, default=200)  # per user, by neighbours or paths
     similar: int = within(0, 10_000, default=50)  # per user, by content
     budget: int = within(1, 100_000, default=1500)  # edges per hop and item of the user
 
@@ -37,30 +45,63 @@ class Retriever:
     graph: Graph
     sources: Sequence[Source]  # asked in this order
 
-    def candidates(self, users: Array, count: int, allowed: Array | None = None) -> Pairs:
+    def candidates(self, histories: Histories, count: int, allowed: Array | None = None) -> Pairs:
         """For sorted, distinct users: about `count` or more allowed items that each one lacks."""
-        graph, xp = self.graph, self.graph.backend.xp
-        query, keys = Query(users, min(count, graph.item_count), allowed), xp.empty(0, np.int64)
+        xp, size, users = self.graph.backend.xp, self.graph.item_count, histories.users
+        query, keys = Query(histories, min(count, size), allowed), xp.empty(0, np.int64)
+        seen, bounds = histories.seen.keys, xp.arange(len(users) + 1) * size
         for source in self.sources:
-            ends = source(query, Pairs.from_keys(keys, graph.item_count))
-            if len(found := pair_keys(*ends, graph.item_count)):
-                keys = distinct(xp.concatenate([keys, found[~is_member(found, graph.barred.keys)]]))
-        return Pairs.from_keys(keys, graph.item_count)
+            starts = xp.searchsorted(keys, bounds)
+            if len(found := pair_keys(*source(query, starts[1:] - starts[:-1]), size)):
+                keys = distinct(xp.concatenate([keys, found]))
+                at = xp.searchsorted(keys, seen).clip(None, len(keys) - 1)
+                keys = xp.delete(keys, at[keys[at] == seen])
+        places, items = split_keys(keys, size)
+        return Pairs(users[places], items)
 
 
-def build_retriever(
-    features: Features, settings: RetrievalSettings, estimators: Estimators
-) -> Retriever:
-    """Paths first, popular items to fill short lists, and then what the families can judge."""
-    graph = features.graph
-    sources: list[Source] = [PathSource(graph, settings.budget), popular := PopularSource(graph)]
-    for name in features.configs:
+def path_sources(graph: Graph, settings: RetrievalSettings) -> list[Source]:
+    """Each fills the lists that are still short."""
+    return [PathSource(graph, settings.budget), PopularSource(graph)]
+
+
+def history_sources(
+    graph: Graph,
+    neighbours: Neighbours,
+    content: Array | None,
+    settings: RetrievalSettings,
+    estimators: Estimators,
+    is_dated: bool,
+) -> list[Source]:
+    """`content` has a unit row for each item."""
+    sources: list[Source] = [NeighbourSource(neighbours)]
+    if graph.user_links.nnz:
+        chain = graph.user_links.row_normalised(), graph.interactions.normalised(0.5, 0)
+        sources.append(ChainSource(graph, chain, settings.budget))
+    if content is not None and settings.similar:
+
+        def profiles(histories: Histories) -> Array:
+            return sparse_product(histories["mixed"], content[None])[0]
+
+        sources.append(NearestSource(graph, content, profiles, settings.similar, estimators, RARE))
+    if is_dated:
+        shares = graph.sequences.recent_shares(HALF_LIVES["short"])
+        sources.append(FewOf(PopularSource(graph, shares)))
+    return sources + path_sources(graph, settings)
+
+
+def family_sources(
+    features: Features, families: Iterable[str], settings: RetrievalSettings, estimators: Estimators
+) -> list[Source]:
+    """What these families can judge."""
+    graph, sources = features.graph, list[Source]()
+    for name in families:
         offers, prepared = family(name), features.prepared(name)
         sources += [ChainSource(graph, each, settings.budget) for each in offers.chains(prepared)]
         if (shares := offers.shares(prepared)) is not None:
             sources.append(FewOf(PopularSource(graph, shares)))
         if settings.similar and (space := offers.space(prepared)) is not None:
-            sources.append(NearestSource(graph, space, settings.similar, estimators))
+            sources.append(NearestSource.in_space(graph, space, settings.similar, estimators))
         if isinstance(prepared, Audiences):
-            sources.append(FewOf(AudienceSource(popular, prepared)))
-    return Retriever(graph, sources)
+            sources.append(FewOf(AudienceSource(PopularSource(graph), prepared)))
+    return sources

@@ -2,43 +2,71 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.data.graph import Graph
 from rapidsrec.embeddings.audiences import Audiences
 from rapidsrec.engines.estimators import Estimators
+from rapidsrec.features.common.nearest import NearestItems
 from rapidsrec.features.common.paths import sampled_products
 from rapidsrec.ops.arrays import places_in_runs, positions_in, segment_places
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.backend import Array, backend_of
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.memory import block_count
 from rapidsrec.ops.paths import Chain
 from rapidsrec.ops.ranks import score_order
+from rapidsrec.retrieval.histories import Histories
+from rapidsrec.retrieval.neighbours import Neighbours
 
+# The items near a history count together as this many of its own, so they matter if it is short.
+SECOND_STEP = 2.0
 # The chance, against a step, of staying put. Two-hop and three-hop paths then both count.
 STAY = 0.3
 # Vectors are searched among at most this many items: the least popular, which paths reach worst.
-SEARCHED_ITEMS = 100_000
+SEARCHED_ITEMS = 50_000
 # Audiences are compared among this many of the most popular items.
 AUDIENCE_ITEMS = 20_000
 LIFTS_PER_BLOCK = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
 class Query(NamedTuple):
-    users: Array  # sorted and distinct
+    histories: Histories
     wanted: int  # candidates per user
     allowed: Array | None = None  # a mask of the items
 
+    def short(self, counts: Array) -> Array:
+        """The places of the users who have too few."""
+        return self.histories.seen.backend.xp.flatnonzero(counts < self.wanted)
 
-# Given a query and what earlier sources found, it gives users and items: allowed ones.
-Source = Callable[[Query, Pairs], tuple[Array, Array]]
+
+# Given a query and how many items each user has so far, it gives places among the query's users,
+# and allowed items.
+Source = Callable[[Query, Array], tuple[Array, Array]]
+
+
+def _filled_slots(best: Array) -> tuple[Array, Array]:
+    places, slots = backend_of(best).xp.nonzero(best >= 0)
+    return places, best[places, slots]
+
+
+class NeighbourSource:
+    """The best neighbours of a history, and of the items near it."""
+
+    def __init__(self, neighbours: Neighbours) -> None:
+        self._neighbours = neighbours
+
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
+        own, near = query.histories["mixed"], query.histories["near"]
+        near = replace(near, data=near.data * np.float32(SECOND_STEP))
+        both = Csr.from_blocks([(own, 0, 0), (near, 0, 0)], own.shape)
+        best = self._neighbours.best(both, query.histories.seen, query.wanted, query.allowed)
+        return best.rows, best.indices
 
 
 class PathSource:
-    """The best ends of two-hop and three-hop paths over all kinds of edge."""
+    """The best ends of two-hop and three-hop paths over all kinds of edge, for short lists."""
 
     def __init__(self, graph: Graph, budget: int) -> None:
         self.graph, xp, step = graph, graph.backend.xp, graph.normalised_union
@@ -49,13 +77,21 @@ class PathSource:
             staying = Csr.grouped(every, every, xp.full(len(every), STAY, np.float32), step.shape)
             step = Csr.from_blocks([(step, 0, 0), (staying, 0, 0)], step.shape)
         self._paths = sampled_products([(self._start, step, step)], graph, budget)
+        self._is_item = (xp.arange(graph.node_count) >= graph.user_count).astype(np.float32)
 
-    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        xp, shift = self.graph.backend.xp, self.graph.user_count
-        factors = xp.zeros(self.graph.node_count, dtype=np.float32)
-        factors[shift:] = 1 if query.allowed is None else query.allowed
-        best = self._paths.best(query.users, factors, self._start, query.wanted)[0].ravel()
-        return xp.repeat(query.users, query.wanted)[best >= 0], best[best >= 0] - shift
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
+        shift, factors = self.graph.user_count, self._is_item
+        if not len(short := query.short(counts)):
+            return short, short
+        if query.allowed is not None:
+            factors = self.graph.backend.xp.concatenate(
+                [factors[:shift], factors[shift:] * query.allowed]
+            )
+        users = query.histories.users[short]
+        places, nodes = _filled_slots(
+            self._paths.best(users, factors, self._start, query.wanted)[0]
+        )
+        return short[places], nodes - shift
 
 
 class PopularSource:
@@ -86,12 +122,10 @@ class PopularSource:
         kept = places_in_runs(places) < count
         return places[kept], items[kept]
 
-    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        search = partial(self.graph.backend.xp.searchsorted, found.users)
-        short = query.users[search(query.users + 1) - search(query.users) < query.wanted]
-        if not len(short):
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
+        if not len(short := query.short(counts)):
             return short, short
-        places, items = self.top(short, query.wanted, query.allowed)
+        places, items = self.top(short, query.wanted, query.allowed, query.histories.seen)
         return short[places], items
 
 
@@ -102,11 +136,10 @@ class ChainSource:
         self.graph, self._paths = graph, sampled_products([chain], graph, budget)
         self._factors = (graph.interactions.T.degrees**0.25).astype(np.float32)
 
-    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
         factors = self._factors if query.allowed is None else self._factors * query.allowed
-        count = query.wanted // 3 + 1
-        best = self._paths.best(query.users, factors, self.graph.barred, count)[0].ravel()
-        return self.graph.backend.xp.repeat(query.users, count)[best >= 0], best[best >= 0]
+        users, count = query.histories.users, query.wanted // 3 + 1
+        return _filled_slots(self._paths.best(users, factors, self.graph.barred, count)[0])
 
 
 class AudienceSource:
@@ -140,29 +173,46 @@ class FewOf:
     def __init__(self, source: PopularSource | AudienceSource) -> None:
         self._source = source
 
-    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        places, items = self._source.top(query.users, query.wanted // 6 + 1, query.allowed)
-        return query.users[places], items
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
+        return self._source.top(query.histories.users, query.wanted // 6 + 1, query.allowed)
 
 
 class NearestSource:
-    """The `count` allowed items nearest to each user in a `space` of unit vectors for all nodes."""
+    """The `count` allowed items whose `unit` vectors are nearest to each history's profile."""
 
-    def __init__(self, graph: Graph, space: Array, count: int, estimators: Estimators) -> None:
-        self.graph, self._space, self._count, self._estimators = graph, space, count, estimators
-        self._of_all = self._index(graph.by_popularity)
+    def __init__(
+        self,
+        graph: Graph,
+        unit: Array,
+        profiles: Callable[[Histories], Array],
+        count: int,
+        estimators: Estimators,
+        most_users: float = np.inf,
+    ) -> None:
+        """Unless few are allowed, only items with up to `most_users` are searched."""
+        self.graph, self._unit, self._profiles = graph, unit, profiles
+        self._count, self._estimators = count, estimators
+        items = graph.by_popularity
+        self._of_all = self._among(items[graph.interactions.T.degrees[items] <= most_users])
 
-    def _index(self, items: Array) -> tuple[Array, Callable[[Array, int], Array]]:
+    @classmethod
+    def in_space(
+        cls, graph: Graph, space: Array, count: int, estimators: Estimators
+    ) -> "NearestSource":
+        """`space` has the users' vectors, and then the items'."""
+        items = space[graph.user_count :]
+        return cls(graph, items, lambda histories: space[histories.users], count, estimators)
+
+    def _among(self, items: Array) -> NearestItems:
         searched = self.graph.backend.xp.sort(items[-SEARCHED_ITEMS:])
-        return searched, self._estimators.nearest(self._space[searched + self.graph.user_count])
+        return NearestItems(self._unit, searched, self._estimators)
 
-    def __call__(self, query: Query, found: Pairs) -> tuple[Array, Array]:
-        items, (searched, nearest), count = self.graph.by_popularity, self._of_all, self._count
+    def __call__(self, query: Query, counts: Array) -> tuple[Array, Array]:
+        items, search, count = self.graph.by_popularity, self._of_all, self._count
         allowed = items if query.allowed is None else items[query.allowed[items]]
         if 0 < len(allowed) < len(items) // 2:  # such as the new items, which no path reaches
-            (searched, nearest), count = self._index(allowed), max(count, query.wanted)
-        count = min(count, len(searched))
-        users = self.graph.backend.xp.repeat(query.users, count)
-        items = searched[nearest(self._space[query.users], count).ravel()]
-        kept = slice(None) if query.allowed is None else query.allowed[items]
-        return users[kept], items[kept]
+            search, count = self._among(allowed), max(count, query.wanted)
+        nearest = search(self._profiles(query.histories), count)
+        if query.allowed is not None:
+            nearest[~query.allowed[nearest]] = -1
+        return _filled_slots(nearest)

@@ -1,33 +1,72 @@
 """Named arrays and byte strings in one zip file, which `numpy.load` opens. Nothing is pickled."""
 
 import json
+import math
+import mmap
+import struct
 import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from rapidsrec.ops.backend import Backend, to_host
-from rapidsrec.ops.tables import copy_table
+from rapidsrec.ops.backend import CACHE_LINE, Backend, to_host
 
 Bundle = dict[str, Any]  # each value is an array on the device, or bytes
+
+
+# A member's header in a zip file: its fixed part, which ends with the lengths of the other two.
+_HEADER = struct.Struct("<26xHH")
+_ZIP64_FIELD = 20
+_PADDING_FIELD = struct.Struct("<HH")
+_PADDING_ID = 0xD935  # as zipalign has it
 
 
 class DamagedError(Exception):
     pass
 
 
+def _aligned_member(name: str, position: int) -> zipfile.ZipInfo:
+    """Its header is padded to end on a cache line. NumPy pads its own likewise."""
+    member, fields = zipfile.ZipInfo(name), _PADDING_FIELD.size + _ZIP64_FIELD
+    padding = -(position + _HEADER.size + len(name.encode()) + fields) % CACHE_LINE
+    member.extra = _PADDING_FIELD.pack(_PADDING_ID, padding) + bytes(padding)
+    return member
+
+
 def write_bundle(path: Path, bundle: Bundle) -> None:
-    with zipfile.ZipFile(path, "w") as archive:
+    with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
         for name, value in bundle.items():
             if isinstance(value, bytes):
                 archive.writestr(zipfile.ZipInfo(name), value)
                 continue
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            about = _aligned_member(f"{name}.npy", file.tell())
+            with archive.open(about, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, to_host(value), allow_pickle=False)
 
 
-def read_bundle(path: Path | BinaryIO, backend: Backend) -> Bundle:
+def map_bundle(file: BinaryIO, copied: bool = False) -> Bundle:
+    """On the host, and unchecked. Unless `copied`, the file must not be changed in place."""
+    memory, members = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), Bundle()
+    if copied:
+        memory = mmap.mmap(-1, len(memory), mmap.MAP_PRIVATE)
+        file.seek(0)
+        file.readinto(memory)  # type: ignore[attr-defined]
+    for member in zipfile.ZipFile(file).infolist():
+        lengths = _HEADER.unpack_from(memory, member.header_offset)
+        memory.seek(member.header_offset + _HEADER.size + sum(lengths))
+        if not member.filename.endswith(".npy"):
+            members[member.filename] = memory.read(member.file_size)
+            continue
+        np.lib.format.read_magic(memory)
+        shape, is_by_column, kind = np.lib.format.read_array_header_1_0(memory)
+        array = np.frombuffer(memory, kind, math.prod(shape), memory.tell())
+        array = array.reshape(shape, order="F" if is_by_column else "C")
+        members[member.filename.removesuffix(".npy")] = np.require(array, requirements=("A", "C"))
+    return members
+
+
+def read_bundle(path: Path, backend: Backend) -> Bundle:
     """Every member is checked against its CRC."""
     members: Bundle = {}
     try:
@@ -46,10 +85,19 @@ def read_bundle(path: Path | BinaryIO, backend: Backend) -> Bundle:
 def on_device(members: Bundle, backend: Backend) -> Bundle:
     """Moves each array of a bundle on the host, and returns that same bundle."""
     for name, value in members.items():
-        if not isinstance(value, bytes):
-            is_table = value.ndim > 1 and value.dtype == np.float32 and not backend.on_gpu
-            members[name] = copy_table(value) if is_table else backend.xp.asarray(value)
+        if isinstance(value, bytes):
+            continue
+        is_table = value.ndim > 1 and value.dtype == np.float32 and not backend.on_gpu
+        if is_table and (value.ctypes.data % CACHE_LINE or not value.flags.c_contiguous):
+            members[name] = backend.table(*value.shape, zeroed=False)
+            members[name][...] = value
+        else:
+            members[name] = backend.xp.asarray(value)
     return members
+
+
+def on_host(bundle: Bundle) -> Bundle:
+    return {name: v if isinstance(v, bytes) else to_host(v) for name, v in bundle.items()}
 
 
 def nested(**bundles: Bundle) -> Bundle:

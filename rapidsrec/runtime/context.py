@@ -1,7 +1,7 @@
 """The context of a job: its device, engine, seed, progress, stage cache and workers."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,8 +12,10 @@ from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.cache import StageCache
 from rapidsrec.runtime.progress import Progress
 from rapidsrec.runtime.self_check import check_once
+from rapidsrec.runtime.trace import is_recording
 
 Pending = Callable[[], Bundle]  # waits for a task, and returns its result
+_UNWATCHED: AbstractContextManager[Advance] = nullcontext(lambda units: None)
 
 
 class Workers(Protocol):
@@ -46,6 +48,8 @@ class Context:
     def stage(
         self, name: str, work: int = 0, unit: str = "", *, ends_early: bool = False
     ) -> AbstractContextManager[Advance]:
+        if not (self.progress.metered or self.backend.on_gpu or is_recording()):
+            return _UNWATCHED
         return self.progress.stage(name, work, unit, ends_early=ends_early)
 
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 import xxhash
 
 from rapidsrec.errors import InputError
@@ -38,6 +37,8 @@ def prepare_folder(folder: Path) -> None:
     if not os.access(folder, os.W_OK):
         raise InputError(folder, "this folder is not writable")
     for draft in folder.glob(".*.rapidsrec-draft"):
+        import psutil
+
         writer = draft.name.split(".")[1]
         if writer.isdigit() and not psutil.pid_exists(int(writer)):
             draft.unlink(missing_ok=True)

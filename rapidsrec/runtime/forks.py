@@ -4,8 +4,6 @@ import os
 import sys
 from functools import cache
 
-from threadpoolctl import threadpool_limits
-
 
 @cache
 def _first_caller() -> int:
@@ -14,6 +12,8 @@ def _first_caller() -> int:
 
 @cache
 def _use_one_thread(process: int) -> None:
+    from threadpoolctl import threadpool_limits
+
     threadpool_limits(1, "openmp")
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

@@ -19,6 +19,10 @@ def _nvtx() -> Any:
     return importlib.import_module("nvtx") if find_spec("nvtx") else None
 
 
+def is_recording() -> bool:
+    return bool(_recordings)
+
+
 def add_events(*events: Event) -> None:
     for recorded in _recordings:
         recorded.extend(events)

@@ -137,7 +137,7 @@ def explanation(
     if known:  # its own edge is in its columns, which no stacker was trained on
         found["score"] = float(dataset.graph.interactions.holds(pair.users, pair.items)[0])
     else:
-        columns = fitted.features.matrix(pair, context)
+        columns = fitted.every_column(pair, context)
         for prefix, stacker in (("", fitted.scorer), ("list_", fitted.ranker)):
             found[f"{prefix}score"] = min(
                 float(stacker.predict(columns, context)[0]), float(HIGHEST_NEW_SCORE)
@@ -167,8 +167,12 @@ def explanation_text(found: dict[str, Any]) -> str:
         parts, listed = found["contributions"], found["list_contributions"]
         lines += [f"{'':<22}{'score':>9}{'recommend':>11}"]
         lines += [f"{'':<22}{found['score']:>9.4f}{found['list_score']:>11.4f}", "log-odds from:"]
-        for name in sorted(parts, key=lambda name: (name != "base", -abs(parts[name]))):
-            lines.append(f"  {name:<20}{parts[name]:>+9.2f}{listed[name]:>+11.2f}")
+        sizes = listed | parts
+        for name in sorted(sizes, key=lambda name: (name != "base", -abs(sizes[name]))):
+            score, in_list = (
+                f"{each[name]:+.2f}" if name in each else "" for each in (parts, listed)
+            )
+            lines.append(f"  {name:<20}{score:>9}{in_list:>11}".rstrip())
     lines.append("evidence:" if found["evidence"] else "No short path joins the user to the item.")
     for name, entry in found["evidence"].items():
         more = ", ..." * (entry["count"] > len(entry["ids"]))

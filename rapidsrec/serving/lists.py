@@ -10,18 +10,20 @@ import pyarrow as pa
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.graph import Pairs
 from rapidsrec.engines.tables import Batch
+from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.model.fitted import FittedModel
 from rapidsrec.model.scoring import batch_size
 from rapidsrec.ops.arrays import is_member, places_in_runs, ratio, stable_order
 from rapidsrec.ops.backend import Array, backend_of, to_host
 from rapidsrec.ops.csr import Csr, pair_keys
-from rapidsrec.ops.ranks import best_first
-from rapidsrec.ranking.stacker import Stacker
+from rapidsrec.ops.ranks import best_first, is_among_best
+from rapidsrec.retrieval.histories import Histories
 from rapidsrec.retrieval.sources import PopularSource
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
 from rapidsrec.runtime.tasks import start_task
+from rapidsrec.training.pruner import PRUNED_LENGTH
 
 PAIRS_PER_BLOCK = 1 << 20
 SOURCES = pa.array(["popular", "model", "features", "repeat"])
@@ -43,6 +45,7 @@ class Asked(NamedTuple):
     allowed: Array | None = None  # a mask of the items
     repeats: bool = False
     is_quick: bool = False
+    history: Array | None = None  # the items, in order, of a visitor, who is the only user
 
 
 def _without_edges(
@@ -63,24 +66,32 @@ def _without_edges(
 
 
 def _with_edges(
-    fitted: FittedModel,
-    users: Array,
-    k: int,
-    allowed: Array | None,
-    repeater: Stacker | None,
-    context: Context,
+    fitted: FittedModel, users: Array, k: int, asked: Asked, context: Context
 ) -> Iterator[Scored]:
     """For sorted users."""
     xp, count = context.backend.xp, max(fitted.recipe.ranking.candidates, 2 * k)
+    index, allowed = fitted.list_index(context), asked.allowed
+    repeater = fitted.repeater if asked.repeats else None
     with context.stage("retrieval", len(users), "users"):
-        pairs = fitted.retriever(context.engine.estimators).candidates(users, count, allowed)
-        if new_items := fitted.new_items(context.engine.estimators):
+        is_visit = asked.history is not None
+        histories = index.visitor(asked.history) if is_visit else index.histories(users)
+        pairs = index.candidates(histories, count, allowed)
+        if new_items := None if is_visit else fitted.new_items(context.engine.estimators):
             pairs = new_items.added_to(pairs, users, count, allowed)
     if len(pairs):
+        cheap = index.for_pruner(histories, pairs, context)
+        if fitted.pruner and k <= PRUNED_LENGTH and not repeater:
+            merits = fitted.pruner.predict(cheap, context)
+            is_kept = is_among_best(merits, pairs.users, fitted.pruner.about["shortlist"])
+            kept = xp.flatnonzero(is_kept | new_items.are_new(pairs) if new_items else is_kept)
+            pairs, cheap = (
+                pairs[kept],
+                FeatureMatrix({k: v[kept] for k, v in cheap.columns.items()}),
+            )
         places = xp.searchsorted(users, pairs.users)
-        scores = fitted.ranker.predict(fitted.features.matrix(pairs, context), context)
+        scores = fitted.ranker.predict(index.for_ranker(histories, pairs, context, cheap), context)
         if new_items:
-            scores = new_items.reordered(pairs, scores, context)
+            scores = new_items.reordered(pairs, scores, k, context)
         if repeater:  # the ranker takes it as given that the user wants something new
             scales = ratio(repeater.about["new_items"], xp.bincount(places, scores))
             scores *= xp.minimum(scales, repeater.about["new_share"])[places]
@@ -92,7 +103,21 @@ def _with_edges(
         yield Scored(places, pairs.items[kept], repeater.predict(matrix, context, kept), REPEAT)
 
 
-def filled(
+def _quick(
+    fitted: FittedModel, users: Array, k: int, asked: Asked, context: Context
+) -> list[Scored]:
+    graph, neighbours = fitted.dataset.graph, fitted.neighbours(context)
+    with context.stage("quick lists", len(users), "users"):
+        if asked.history is None:
+            histories = Histories.of_users(graph, fitted.views, users)
+        else:
+            histories = Histories.of_visitor(graph, neighbours.mix.half_life, asked.history)
+        best = neighbours.best(histories["mixed"], histories.seen, k, asked.allowed)
+        found = Scored(best.rows, best.indices, best.data, MODEL)
+        return _filled(found, histories.seen, k, asked.allowed, fitted.popular)
+
+
+def _filled(
     found: Scored, seen: Csr, k: int, allowed: Array | None, popular: PopularSource
 ) -> list[Scored]:
     """And popular items, with a score of 0, for the rows of `seen` that have fewer than k."""
@@ -107,7 +132,7 @@ def filled(
     return [found, Scored(short[at][is_new], items[is_new], scores, POPULAR)]
 
 
-def in_order(parts: list[Scored], k: int) -> Bundle:
+def _in_order(parts: list[Scored], k: int) -> Bundle:
     """The best k of each place."""
     xp = backend_of(parts[0].items).xp
     columns = [(*part[:3], xp.full(len(part.items), part.source, np.int8)) for part in parts]
@@ -120,7 +145,9 @@ def in_order(parts: list[Scored], k: int) -> Bundle:
 def _top(fitted: FittedModel, users: Array, k: int, asked: Asked, context: Context) -> Bundle:
     """The best k of one retrieval, as for `block_lists`."""
     xp, allowed = context.backend.xp, asked.allowed
-    if asked.is_quick:
+    if asked.history is not None:
+        has_edges = xp.ones(1, dtype=bool)
+    elif asked.is_quick:
         has_edges = fitted.dataset.graph.interactions.degrees[users] > 0
     else:
         has_edges = fitted.has_leads[users]
@@ -129,16 +156,11 @@ def _top(fitted: FittedModel, users: Array, k: int, asked: Asked, context: Conte
         parts += _without_edges(fitted, users, xp.flatnonzero(~has_edges), k, allowed)
     found: Iterable[Scored] = ()
     if len(known) and asked.is_quick:
-        quick = fitted.quick(context)
-        with context.stage("quick lists", len(known), "users"):
-            histories, seen = quick.rows(users[known])
-            best = Scored(*quick.neighbours.best(histories, seen, k, allowed), MODEL)
-            found = filled(best, seen, k, allowed, fitted.popular)
+        found = _quick(fitted, users[known], k, asked, context)
     elif len(known):
         known = known[xp.argsort(users[known])]
-        repeater = fitted.repeater if asked.repeats else None
-        found = _with_edges(fitted, users[known], k, allowed, repeater, context)
-    return in_order(parts + [part._replace(places=known[part.places]) for part in found], k)
+        found = _with_edges(fitted, users[known], k, asked, context)
+    return _in_order(parts + [part._replace(places=known[part.places]) for part in found], k)
 
 
 def _rows(lists: Bundle, which: Array) -> Bundle:
@@ -173,7 +195,9 @@ def block_lists(
     an item. Each step retrieves more, and adds to the end, so a short list starts every longer one.
     """
     xp, size = context.backend.xp, fitted.dataset.graph.item_count
-    length = k if asked.is_quick else max(fitted.recipe.ranking.candidates // 2, 1)
+    length = unpruned = k if asked.is_quick else max(fitted.recipe.ranking.candidates // 2, 1)
+    if fitted.pruner and not asked.is_quick:
+        length = min(length, PRUNED_LENGTH)
     if excluded is None and k <= length:
         return _top(fitted, users, k, asked, context)
     lists = _top(fitted, users, length, asked, context)
@@ -186,7 +210,8 @@ def block_lists(
         )
         if not len(short := xp.flatnonzero((counts < k) & (lengths == length))):
             return _rows(kept, places_in_runs(kept["place"]) < k)
-        more = _top(fitted, users[short], length := 2 * length, asked, context)
+        length = max(2 * length, unpruned)
+        more = _top(fitted, users[short], length, asked, context)
         lists = _continued(lists, more | {"place": short[more["place"]]}, length, size)
 
 
@@ -195,7 +220,7 @@ def _keys_of_block(keys: np.ndarray, first: int, size: int, dataset: Dataset) ->
     return keys[slice(*np.searchsorted(keys, bounds))] - bounds[0]
 
 
-def as_batch(lists: Bundle, users: pa.Array, items: pa.Array) -> Batch:
+def _as_batch(lists: Bundle, users: pa.Array, items: pa.Array) -> Batch:
     places = to_host(lists["place"])
     return {
         "user": users.take(places),
@@ -236,14 +261,4 @@ def recommendations(
         waiting.append((first, start_task(context, "lists", None, *task)))
         while waiting and (len(waiting) > context.worker_count or first == firsts[-1]):
             start, wait = waiting.popleft()
-            yield as_batch(wait(), users[start:], data.items.ids)
-
-
-def quick_list_for(
-    fitted: FittedModel, items: Array, k: int, allowed: Array | None, context: Context
-) -> Bundle:
-    """For a history, in order, that is no user's. It costs what those items' neighbours do."""
-    neighbours, k = fitted.quick(context).neighbours, min(k, len(fitted.dataset.items))
-    histories, seen = neighbours.rows(items)
-    best = Scored(*neighbours.best(histories, seen, k, allowed), MODEL)
-    return in_order(filled(best, seen, k, allowed, fitted.popular), k)
+            yield _as_batch(wait(), users[start:], data.items.ids)

@@ -1,7 +1,7 @@
 """From what a caller asks of lists, in ids and files, to users, a length and masks."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from rapidsrec.data.dataset import Dataset
 from rapidsrec.data.entities import Entity
-from rapidsrec.data.ids import TEXT, Vocabulary
+from rapidsrec.data.ids import FEW_IDS, TEXT, Vocabulary
 from rapidsrec.data.matching import MANY, check_matches
 from rapidsrec.data.sources import Edges, Sources
 from rapidsrec.engines.tables import Batch
-from rapidsrec.errors import SettingError, check_known
+from rapidsrec.errors import SettingError
 from rapidsrec.io.columns import ITEM, USER, Column
 from rapidsrec.io.id_lists import read_ids
 from rapidsrec.io.layout import Dialect, Layout
@@ -27,13 +27,10 @@ from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import pair_keys
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.messages import warn
-from rapidsrec.serving.lists import Asked, as_batch, quick_list_for, recommendations
+from rapidsrec.serving.instant import check_quality, visitor_name
+from rapidsrec.serving.lists import Asked, recommendations
 from rapidsrec.serving.similar import similar_items
 from rapidsrec.serving.where import passing_items
-
-
-def check_quality(quality: str | None) -> None:
-    check_known("quality", filter(None, [quality]), ("full", "quick"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +58,10 @@ def _listed(
     given: Any, label: str, column: Column, entity: Entity, dialect: Dialect, context: Context
 ) -> tuple[pa.Array, str | None]:
     """The ids as given, and a message if some are unknown. A file must have some known ones."""
+    is_few = type(given) is list and 0 < len(given) <= FEW_IDS
+    kinds = set(map(type, given)) if is_few else None
+    if kinds == {str} and None not in map(entity.vocabulary.node, given):  # a query's: no checks
+        return pa.array(given, TEXT), None
     ids, is_file = read_ids(given, label, column, dialect, context), isinstance(given, str | Path)
     source, kind, each = given if is_file else label, column.role, pc.unique(ids)
     fewest = MANY if is_file else np.inf
@@ -117,6 +118,22 @@ def _length(k: object) -> int:
     return int(k)
 
 
+def _filtered(
+    fitted: FittedModel,
+    ids: pa.Array,
+    history: Array | None,
+    k: int,
+    filters: Filters,
+    context: Context,
+    dialect: Dialect,
+) -> Iterator[Batch]:
+    allowed, excluded = _allowed(fitted.dataset.items, filters, dialect, context), None
+    if filters.exclude is not None:
+        excluded = _excluded(filters.exclude, ids, fitted.dataset, dialect, context)
+    asked = Asked(allowed, bool(filters.repeats), filters.quality == "quick", history)
+    return recommendations(fitted, ids, k, asked, context, excluded)
+
+
 def list_batches(
     fitted: FittedModel,
     users: Any,
@@ -126,18 +143,14 @@ def list_batches(
     dialect: Dialect = Dialect(),
 ) -> Iterator[Batch]:
     """As `recommendations`, for a list or file of users, or for all."""
-    k, dataset, excluded = _length(k), fitted.dataset, None
+    k, dataset = _length(k), fitted.dataset
     ids = dataset.users.ids
     if users is not None:
         ids, message = _listed(users, "users", USER, dataset.users, dialect, context)
         ids = pc.unique(ids)
         if message:
             context.log(f"{message}, and get popular items")
-    allowed = _allowed(dataset.items, filters, dialect, context)
-    if filters.exclude is not None:
-        excluded = _excluded(filters.exclude, ids, dataset, dialect, context)
-    asked = Asked(allowed, bool(filters.repeats), filters.quality == "quick")
-    return recommendations(fitted, ids, k, asked, context, excluded)
+    return _filtered(fitted, ids, None, k, filters, context, dialect)
 
 
 def visitor_batches(
@@ -149,18 +162,22 @@ def visitor_batches(
     dialect: Dialect = Dialect(),
 ) -> Iterator[Batch]:
     """As `list_batches`, for one new user who has these items, in this order."""
-    dataset, user = fitted.dataset, "new"
-    while dataset.users.vocabulary.node(user) is not None:
-        user += "_"
+    dataset = fitted.dataset
+    user = visitor_name(dataset.users.vocabulary.node)
     ids = _known_items(items, "items", dataset.items, Dialect(), context)
-    if filters.quality != "quick" or filters.exclude is not None or not len(ids):
-        history = Edges("items", pa.array([user] * len(ids), TEXT), ids)
-        fitted = extend_model(fitted, Sources(history), context) if len(ids) else fitted
-        return list_batches(fitted, [user], k, filters, context, dialect)
-    nodes = dataset.items.vocabulary.device_nodes(ids, context.backend)
-    allowed = _allowed(dataset.items, filters, dialect, context)
-    lists = quick_list_for(fitted, nodes, _length(k), allowed, context)
-    return iter([as_batch(lists, pa.array([user], TEXT), dataset.items.ids)])
+    k, history = _length(k), None
+    needs_graph = filters.repeats and fitted.repeater
+    if (
+        len(ids)
+        and filters.quality != "quick"
+        and (needs_graph or not fitted.list_index(context).serves_visitors)
+    ):
+        events = Edges("items", pa.array([user] * len(ids), TEXT), ids)
+        # One history hardly changes its items' neighbours.
+        fitted = replace(extend_model(fitted, Sources(events), context), stale_items=None)
+    elif len(ids):
+        history = dataset.items.vocabulary.device_nodes(ids, context.backend)
+    return _filtered(fitted, pa.array([user], TEXT), history, k, filters, context, dialect)
 
 
 def similar_batches(

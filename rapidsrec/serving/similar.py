@@ -33,7 +33,6 @@ def similar_items(
     """Rows of item, similar, rank and score for distinct, known ids, a block at a time."""
     check_way(fitted, by)
     items, xp = fitted.dataset.items, context.backend.xp
-    mask = xp.asarray(np.arange(len(items) + 1) < len(items) if allowed is None else allowed)
     count = min(max(k, CANDIDATES), len(items))
     size = PAIRS_PER_BLOCK[context.backend.name] // count + 1
     for first in range(0, max(len(ids), 1), size):
@@ -42,7 +41,7 @@ def similar_items(
         places, found, scores = nodes, nodes, xp.empty(0, dtype=np.float32)
         with context.stage("similar items", len(block), "items"):
             if len(block):
-                order, how = xp.argsort(nodes), (count, by, mask, context.engine.estimators)
+                order, how = xp.argsort(nodes), (count, by, allowed, context.engine.estimators)
                 pairs, scores = fitted.likeness.scored(nodes[order], *how)
                 places, found = order[xp.searchsorted(nodes[order], pairs.users)], pairs.items
             best, ranks = best_first(scores, places)

@@ -11,11 +11,13 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features.common.family import FirstStageModel, family
 from rapidsrec.features.common.matrix import Features
 from rapidsrec.recipes.recipe import Recipe
+from rapidsrec.retrieval.neighbours import Neighbours
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context, Pending
 from rapidsrec.runtime.settings import Settings
-from rapidsrec.runtime.tasks import start_task
+from rapidsrec.runtime.tasks import cached, start_task
 from rapidsrec.training.folds import Fold, cut_folds, is_cut_by_user
+from rapidsrec.training.neighbours import NeighbourFinder
 
 
 def _family_columns(
@@ -91,6 +93,19 @@ class Split:
             self.context.log("few users come back, so the model learns each one's next event")
         with self.context.stage("split", self.dataset.graph.interactions.nnz, "edges"):
             return cut_folds(self.dataset, self.recipe, self.context.engine.sampler)
+
+    @cached_property
+    def neighbour_finder(self) -> NeighbourFinder:
+        return NeighbourFinder.tuned(self.dataset.graph, self.recipe.validation, self.context)
+
+    def neighbours(self) -> Neighbours:
+        """In the whole graph."""
+
+        def find() -> Bundle:
+            return self.neighbour_finder(self.dataset.graph, self.context).as_bundle()
+
+        key = [self.recipe.validation, self.recipe.content]
+        return Neighbours.from_bundle(cached(self.context, "neighbours", key, find))
 
     @cached_property
     def first_stages(self) -> list[FirstStage]:

@@ -1,4 +1,4 @@
-"""Each item's neighbours for quick lists: a mix of several kinds, chosen on held-out events."""
+"""Finding each item's neighbours: a mix of several kinds, chosen on held-out events."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from rapidsrec.data.events import Events
 from rapidsrec.data.graph import Graph
+from rapidsrec.engines.estimators import Estimators
+from rapidsrec.features.common.nearest import NearestItems
 from rapidsrec.features.common.steps import SOON, damped, either_way
 from rapidsrec.ops.arrays import distinct, is_member
-from rapidsrec.ops.backend import Array
+from rapidsrec.ops.backend import Array, Rebuildable
 from rapidsrec.ops.csr import Csr, pair_keys
 from rapidsrec.ops.paths import Chain
 from rapidsrec.ops.pushes import SampledProducts
 from rapidsrec.ops.tables import pair_dots, unit_rows
 from rapidsrec.recipes.tables import ValidationSettings
-from rapidsrec.retrieval.neighbours import Neighbours, histories_of
+from rapidsrec.retrieval.histories import Views
+from rapidsrec.retrieval.neighbours import Mix, Neighbours
 from rapidsrec.runtime.context import Context
 from rapidsrec.training.folds import held_out_events
 
@@ -29,63 +33,49 @@ POWERS = (-0.15, 0.0, 0.15, 0.3, 0.5, 0.7)
 HALF_LIVES = (None, 1.0, 3.0, 10.0, 30.0)
 
 
-@dataclass(frozen=True)
-class Mix:
-    weights: dict[str, float]  # of each kind of neighbour
-    power: float = 0.15  # of the neighbour's degree
-    half_life: float | None = None
+def _best_ends(chain: Chain, items: Array, factors: Array, budget: int = BUDGET) -> Csr:
+    """Of the paths from each of these items to others: a row for each, in no order."""
+    backend, size = chain[0].backend, chain[-1].shape[1]
+    paths = SampledProducts([chain], backend.xp.full(size, budget, dtype=np.int64))
+    best = paths.best(items, factors, Csr.identity(backend, size), min(NEIGHBOURS, size))
+    return Csr.from_slots(*best, size)
 
 
-def _best_ends(chain: Chain, factors: Array, budget: int = BUDGET) -> Csr:
-    """Of the paths from each item to others."""
-    xp, size = chain[0].backend.xp, chain[0].shape[0]
-    paths = SampledProducts([chain], xp.full(size, budget, dtype=np.int64))
-    every, itself = xp.arange(size, dtype=np.int32), Csr.identity(chain[0].backend, size)
-    items, values = paths.best(every, factors.astype(np.float32), itself, min(NEIGHBOURS, size))
-    rows, slots = xp.nonzero(items >= 0)
-    return Csr.grouped(rows.astype(np.int32), items[rows, slots], values[rows, slots], itself.shape)
+def _by_content(graph: Graph, items: Array, estimators: Estimators) -> dict[str, Csr]:
+    """No held-out event changes these."""
+    if graph.content is None or not graph.content.any():
+        return {}
+    xp, unit, order = graph.backend.xp, unit_rows(graph.content), graph.by_popularity
+    search = NearestItems(unit, order[unit.any(axis=1)[order]][:SEARCHED_ITEMS], estimators)
+    nearest = search(unit[items], ALIKE + 1)
+    cosines = pair_dots(unit[None], items.repeat(nearest.shape[1]), nearest.ravel())
+    cosines = cosines.reshape(nearest.shape)
+    nearest = xp.where((nearest != items[:, None]) & (cosines > 1e-6), nearest, -1)
+    return {"content": Csr.from_slots(nearest, cosines**3, graph.item_count)}
 
 
-def _by_content(graph: Graph, context: Context) -> Csr:
-    xp, unit = graph.backend.xp, unit_rows(graph.content)
-    has_content, order = unit.any(axis=1), graph.by_popularity
-    items, searched = xp.flatnonzero(has_content), order[has_content[order]][:SEARCHED_ITEMS]
-    count = min(ALIKE + 1, len(searched))
-    nearest = context.engine.estimators.nearest(unit[searched])(unit[items], count)
-    rows, columns = items.astype(np.int32).repeat(count), searched[nearest.ravel()]
-    cosines = pair_dots(unit[None], rows, columns)
-    kept = (rows != columns) & (cosines > 0)
-    return Csr.grouped(rows[kept], columns[kept], cosines[kept] ** 3, (graph.item_count,) * 2)
-
-
-def _by_side_information(graph: Graph, context: Context) -> dict[str, Csr]:
-    """The kinds that no held-out event changes."""
-    has_content = graph.content is not None and bool(graph.content.any())
-    return {"content": _by_content(graph, context)} if has_content else {}
-
-
-def _by_edges(graph: Graph) -> dict[str, Csr]:
-    edges, ones = graph.interactions, graph.backend.xp.ones(graph.item_count)
+def _by_edges(graph: Graph, items: Array) -> dict[str, Csr]:
+    edges, ones = graph.interactions, graph.backend.xp.ones(graph.item_count, dtype=np.float32)
     chains: dict[str, Chain] = {"users": (edges.T.normalised(0.5, 0), edges.normalised(0.5, 0.4))}
     if graph.item_links.nnz:
         chains["links"] = (graph.item_links.with_self_loops().symmetrically_normalised(),) * 2
     if graph.has_times:
         sequences = graph.sequences
         chains["transitions"] = (either_way(damped(sequences.transitions(SOON), sequences)),)
-    return {name: _best_ends(chain, ones) for name, chain in chains.items()}
+    return {name: _best_ends(chain, items, ones) for name, chain in chains.items()}
 
 
-def _stacked(kinds: dict[str, Csr]) -> Csr:
-    """One under another, each scaled so that its rows are of about unit length."""
-    size, blocks = next(iter(kinds.values())).shape[0], []
-    for number, each in enumerate(kinds.values()):
-        scale = (float((each.data**2).sum()) / max(int((each.degrees > 0).sum()), 1)) ** 0.5
-        blocks.append((replace(each, data=each.data / np.float32(scale or 1)), number * size, 0))
-    return Csr.from_blocks(blocks, (len(kinds) * size, size))
+def _every_item(graph: Graph) -> Array:
+    return graph.backend.xp.arange(graph.item_count, dtype=np.int32)
+
+
+def _row_length(kind: Csr) -> float:
+    """Of a typical row."""
+    return (float((kind.data**2).sum()) / max(int((kind.degrees > 0).sum()), 1)) ** 0.5 or 1.0
 
 
 def _side_by_side(matrix: Csr, weights: list[float]) -> Csr:
-    """To multiply `_stacked` by."""
+    """To multiply the kinds by, when they are stacked."""
     (height, width), scaled = matrix.shape, lambda w: replace(matrix, data=matrix.data * w)
     blocks = [(scaled(np.float32(w)), 0, n * width) for n, w in enumerate(weights) if w]
     return Csr.from_blocks(blocks, (height, len(weights) * width))
@@ -96,35 +86,36 @@ def _factors(graph: Graph, power: float) -> Array:
 
 
 def _recall_of_mixes(
-    graph: Graph, settings: ValidationSettings, side: dict[str, Csr]
+    earlier: Graph, later: Events, kinds: dict[str, Csr]
 ) -> Callable[[Mix], float]:
-    xp, (earlier, later) = graph.backend.xp, held_out_events(graph, settings)
     later = later[earlier.interactions.degrees[later.users] > 0]
-    users = distinct(later.users)
+    xp, size, users = earlier.backend.xp, earlier.item_count, distinct(later.users)
     users = users[:: len(users) // TUNING_USERS + 1]
     if not len(users):
         return lambda mix: 0.0
-    due = distinct(pair_keys(later.users, later.items, graph.item_count))
-    shares = 1 / xp.bincount(due // graph.item_count, minlength=graph.user_count)[users]
-    index, seen = Neighbours(_stacked(_by_edges(earlier) | side)), earlier.barred.take(users)
-    histories = cache(lambda half_life: histories_of(earlier, half_life).take(users))
+    due = distinct(pair_keys(later.users, later.items, size))
+    shares = 1 / xp.bincount(due // size, minlength=earlier.user_count)[users]
+    stacked, seen = Neighbours(Csr.stacked([*kinds.values()]), Mix({})), earlier.barred.take(users)
+    histories = cache(lambda half_life: Views.of_graph(earlier, half_life)["mixed"].take(users))
 
     def recall(mix: Mix) -> float:
         weighted = _side_by_side(histories(mix.half_life), list(mix.weights.values()))
-        places, items, _ = index.best(weighted, seen, LIST_LENGTH, _factors(earlier, mix.power))
-        is_hit = is_member(pair_keys(users[places], items, graph.item_count), due)
-        return float((shares[places] * is_hit).sum()) / len(users)
+        best = stacked.best(weighted, seen, LIST_LENGTH, _factors(earlier, mix.power))
+        is_hit = is_member(pair_keys(users[best.rows], best.indices, size), due)
+        return float((shares[best.rows] * is_hit).sum()) / len(users)
 
     return recall
 
 
-def _tuned(names: list[str], has_times: bool, recall: Callable[[Mix], float]) -> Mix:
-    """One setting at a time."""
-    best = Mix(dict.fromkeys(names, 1.0), half_life=HALF_LIVES[2] if has_times else None)
+def _tuned(units: dict[str, float], has_times: bool, recall: Callable[[Mix], float]) -> Mix:
+    """One setting at a time. `units` are the weights at which the kinds count alike."""
+    best = Mix(units, half_life=HALF_LIVES[2] if has_times else None)
     highest = recall(best)
-    for setting in [*["half_life"] * has_times, *names[1:], "power"]:
-        changes: list[dict[str, Any]] = [{"weights": best.weights | {setting: w}} for w in WEIGHTS]
-        if setting not in names:
+    for setting in [*["half_life"] * has_times, *list(units)[1:], "power"]:
+        changes: list[dict[str, Any]]
+        if setting in units:
+            changes = [{"weights": best.weights | {setting: w * units[setting]}} for w in WEIGHTS]
+        else:
             changes = [{setting: each} for each in (POWERS if setting == "power" else HALF_LIVES)]
         for mix in [mix for change in changes if (mix := replace(best, **change)) != best]:
             if (found := recall(mix)) > highest:
@@ -132,12 +123,51 @@ def _tuned(names: list[str], has_times: bool, recall: Callable[[Mix], float]) ->
     return best
 
 
-def fit_neighbours(graph: Graph, settings: ValidationSettings, context: Context) -> Neighbours:
-    with context.stage("neighbours", graph.item_count, "items"):
-        side = _by_side_information(graph, context)
-        kinds = _by_edges(graph) | side
-        mix = _tuned(list(kinds), graph.has_times, _recall_of_mixes(graph, settings, side))
-        each = _side_by_side(Csr.identity(graph.backend, graph.item_count), [*mix.weights.values()])
-        budget = len(kinds) * NEIGHBOURS + 1
-        matrix = _best_ends((each, _stacked(kinds)), _factors(graph, mix.power), budget)
-    return Neighbours(matrix, mix.half_life)
+def _mixed(graph: Graph, items: Array, kinds: dict[str, Csr], mix: Mix) -> Csr:
+    """A row for each of `items`, as the kinds have, with the strongest first."""
+    weights, xp = [mix.weights.get(name, 0) for name in kinds], graph.backend.xp
+    each = _side_by_side(Csr.identity(graph.backend, len(items)), weights)
+    budgets = xp.full(len(items), len(kinds) * NEIGHBOURS + 1, dtype=np.int64)
+    paths = SampledProducts([(each, Csr.stacked([*kinds.values()]))], budgets)
+    rows, nothing = xp.arange(len(items), dtype=np.int32), Csr.empty(graph.backend, each.shape)
+    count = min(NEIGHBOURS, graph.item_count)
+    ends, values = paths.best(rows, _factors(graph, mix.power), nothing, count)
+    order = xp.argsort(-values, axis=1)
+    ends, values = (xp.take_along_axis(slots, order, axis=1) for slots in (ends, values))
+    return Csr.from_slots(ends, values, graph.item_count)
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourFinder(Rebuildable):
+    """For a data set's graph, or any that has fewer of its events."""
+
+    mix: Mix
+    by_content: dict[str, Csr]
+
+    @classmethod
+    def tuned(cls, graph: Graph, cut: ValidationSettings, context: Context) -> "NeighbourFinder":
+        with context.stage("neighbours", graph.item_count, "items"):
+            (earlier, later), items = held_out_events(graph, cut), _every_item(graph)
+            by_content = _by_content(graph, items, context.engine.estimators)
+            kinds = _by_edges(earlier, items) | by_content
+            units = {name: 1 / _row_length(kind) for name, kind in kinds.items()}
+            recall = _recall_of_mixes(earlier, later, kinds)
+            return cls(_tuned(units, graph.has_times, recall), by_content)
+
+    def __call__(self, graph: Graph, context: Context) -> Neighbours:
+        with context.stage("neighbours", graph.item_count, "items"):
+            kinds = _by_edges(graph, items := _every_item(graph)) | self.by_content
+            return Neighbours(_mixed(graph, items, kinds, self.mix), self.mix)
+
+
+def refreshed(old: Neighbours, graph: Graph, items: Array, context: Context) -> Neighbours:
+    """With the rows of these sorted items found again, in a graph that has grown."""
+    matrix, xp = old.widened(graph.item_count).matrix, graph.backend.xp
+    with context.stage("neighbours", len(items), "items"):
+        kinds = _by_edges(graph, items)
+        if old.mix.weights.get("content"):
+            kinds |= _by_content(graph, items, context.engine.estimators)
+        rows = _every_item(graph)
+        rows[items] = graph.item_count + xp.arange(len(items), dtype=np.int32)
+        both = Csr.stacked([matrix, _mixed(graph, items, kinds, old.mix)])
+        return Neighbours(both.take(rows), old.mix)

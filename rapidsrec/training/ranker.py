@@ -14,11 +14,14 @@ from rapidsrec.ops.ranks import best_first
 from rapidsrec.ranking.stacker import Examples, Stacker, fit_calibrated, fit_list_network
 from rapidsrec.recipes.recipe import Recipe
 from rapidsrec.recipes.tables import RankingSettings
-from rapidsrec.retrieval.retriever import RetrievalSettings, build_retriever
+from rapidsrec.retrieval.index import ListIndex
+from rapidsrec.retrieval.retriever import RetrievalSettings
 from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.tasks import cached, start_task
 from rapidsrec.training.first_stage import Split, columns_key
+from rapidsrec.training.neighbours import NeighbourFinder
+from rapidsrec.training.pruner import fit_pruner
 from rapidsrec.training.scorer import scorer_key
 from rapidsrec_kernels.portable.hashing import RANGE
 
@@ -29,13 +32,16 @@ LIST_LENGTH = 20
 MIN_CLASS = 20
 # With fewer lists than this that hold an edge, trees do better than a network.
 FEWEST_FOR_NETWORK = 1000
+WIDTH = 64  # of its first layer
 
 
 def list_examples(
     features: Features,
+    finder: NeighbourFinder,
     held_out: Pairs,
     item_weights: Array,
     settings: RankingSettings,
+    is_dated: bool,
     lists: int,
     context: Context,
 ) -> Bundle:
@@ -53,9 +59,13 @@ def list_examples(
         return {}
     most = lists * MOST_VALIDATION_LISTS // settings.lists
     validation_users = backend.xp.sort(users[: min(int(len(users) * VALIDATION_SHARE), most) + 1])
+    families = [name for name in features.configs if name not in settings.without]
+    given = features, families, finder(graph, context), settings
+    with context.stage("list index", graph.item_count, "items"):
+        index = ListIndex(*given, context.engine.estimators, is_dated)
     with context.stage("retrieval", len(users), "users"):
-        retriever = build_retriever(features, settings, context.engine.estimators)
-        pairs = retriever.candidates(backend.xp.sort(users), settings.candidates)
+        histories = index.histories(backend.xp.sort(users))
+        pairs = index.candidates(histories, settings.candidates)
     labels = is_member(*(pair_keys(p.users, p.items, graph.item_count) for p in (pairs, held_out)))
     is_validation = is_member(pairs.users, validation_users)
     typical = backend.xp.sort(item_weights[held_out.items])[len(held_out) // 2]
@@ -68,8 +78,10 @@ def list_examples(
     rows = {"labels": labels, "is_validation": is_validation, "is_sampled": is_sampled}
     rows["users"] = pairs.users
     rows["relevant"] = backend.xp.bincount(held_out.users, minlength=graph.user_count)[pairs.users]
-    columns = features.matrix(pairs[kept], context).columns
-    return nested(columns=columns) | {name: values[kept] for name, values in rows.items()}
+    cheap = index.for_pruner(histories, pairs := pairs[kept], context)
+    columns = index.for_ranker(histories, pairs, context, cheap).columns
+    parts = nested(columns=columns) | {"for_pruner": as_json(list(cheap.columns))}
+    return parts | {name: values[kept] for name, values in rows.items()}
 
 
 def _all_lists(split: Split) -> list[Bundle]:
@@ -77,37 +89,46 @@ def _all_lists(split: Split) -> list[Bundle]:
     settings, pending = recipe.ranking, []
     lists = -(-settings.lists // len(folds))
     retrieval = settings.model_dump(
-        include={*RetrievalSettings.model_fields, "kept_negatives", "lists"}
+        include={*RetrievalSettings.model_fields, "kept_negatives", "lists", "without"}
     )
     for number, (fold, first_stage) in enumerate(zip(folds, split.first_stages, strict=True)):
-        key = [[columns_key(recipe, number, name) for name in recipe.features], retrieval, lists]
+        columns = [columns_key(recipe, number, name) for name in recipe.features]
+        key = [columns, recipe.validation, recipe.content, retrieval, lists]
         features = Features(recipe.features, first_stage.trained(), fold.graph)
         seeded = replace(context, seed=derive_seed(context.seed, number))
         assert fold.weights is not None
-        task = list_examples, features, fold.pairs[fold.labels], fold.weights[1], settings, lists
+        held_out, is_dated = fold.pairs[fold.labels], recipe.is_dated(fold.graph.has_times)
+        task = (
+            features,
+            split.neighbour_finder,
+            held_out,
+            fold.weights[1],
+            settings,
+            is_dated,
+            lists,
+        )
         with context.progress.about(f"lists of fold {number + 1}"):
-            pending.append(start_task(seeded, "lists", key, *task))
+            pending.append(start_task(seeded, "lists", key, list_examples, *task))
     return [part for wait in pending if (part := wait())]
 
 
-def fit_ranker(split: Split, scorer: Stacker) -> tuple[Stacker, dict[str, Any]]:
-    """The ranker, and its recall on the validation lists."""
+def fit_ranker(split: Split, scorer: Stacker) -> tuple[Stacker, Stacker | None, dict[str, Any]]:
+    """The ranker, any pruner, and their recall on the validation lists."""
     recipe, context = split.recipe, split.context
 
     def fit() -> Bundle:
-        ranker, metrics = scorer, dict[str, Any]()
         if parts := _all_lists(split):
-            ranker, metrics = _fit(parts, scorer, recipe, split.dataset.graph.user_count, context)
-        return nested(stacker=ranker.parts) | {"metrics": as_json(metrics)}
+            return _fit(parts, recipe, split.dataset.graph.user_count, context)
+        return {"metrics": as_json({})}
 
     result = cached(context, "ranker", [scorer_key(recipe), recipe.ranking], fit)
-    return Stacker(under("stacker", result)), json.loads(result["metrics"])
+    ranker, pruner = (Stacker(p) if (p := under(k, result)) else None for k in ("ranker", "pruner"))
+    return ranker or scorer, pruner, json.loads(result["metrics"])
 
 
-def _fit(
-    parts: list[Bundle], scorer: Stacker, recipe: Recipe, user_count: int, context: Context
-) -> tuple[Stacker, dict[str, Any]]:
-    xp, ranker = context.backend.xp, scorer
+def _fit(parts: list[Bundle], recipe: Recipe, user_count: int, context: Context) -> Bundle:
+    """Only "metrics", with nothing in them, if there is too little to learn from."""
+    xp, for_pruner = context.backend.xp, json.loads(parts[0]["for_pruner"])
     labels, is_validation, is_sampled, relevant = (
         xp.concatenate([part[name] for part in parts])
         for name in ("labels", "is_validation", "is_sampled", "relevant")
@@ -119,17 +140,25 @@ def _fit(
     training, validation = (
         min(int((rows & labels).sum()), int((rows & ~labels).sum())) for rows in fitted_on
     )
-    if training >= MIN_CLASS and validation > 0:
-        examples, steps = Examples(columns, labels, lists), recipe.ranking.network_steps
-        if steps and len(distinct(lists[fitted_on[0]])) >= FEWEST_FOR_NETWORK:
-            ranker = fit_list_network(examples, *fitted_on, steps, context)
-        else:
-            ranker = fit_calibrated(examples, *fitted_on, recipe.ranking, context, "ranker fit")
-            if not any(ranker.importance().values()):  # no tree found a split
-                ranker = scorer
-    rows = xp.flatnonzero(is_validation)
-    order, places = best_first(ranker.predict(columns, context, rows), lists[rows])
+    if training < MIN_CLASS or not validation:
+        return {"metrics": as_json({})}
+    examples, steps = Examples(columns, labels, lists), recipe.ranking.network_steps
+    if is_network := steps and len(distinct(lists[fitted_on[0]])) >= FEWEST_FOR_NETWORK:
+        ranker = fit_list_network(examples, *fitted_on, steps, WIDTH, context, "ranker fit")
+    else:
+        ranker = fit_calibrated(examples, *fitted_on, recipe.ranking, context, "ranker fit")
+        if not any(ranker.importance().values()):  # no tree found a split
+            return {"metrics": as_json({})}
+    rows, found = xp.flatnonzero(is_validation), nested(ranker=ranker.parts)
+    scores = ranker.predict(columns, context, rows)
+    if is_network:
+        cheap = replace(
+            examples, features=FeatureMatrix({k: columns.columns[k] for k in for_pruner})
+        )
+        pruner, is_kept = fit_pruner(cheap, *fitted_on, rows, scores, context)
+        found, scores = found | nested(pruner=pruner.parts if pruner else {}), scores * is_kept
+    order, places = best_first(scores, lists[rows])
     top, count = rows[order[places < LIST_LENGTH]], int((places == 0).sum())
     listed = to_host(lists[top]), to_host(labels[top]), to_host(relevant[top])
     recall = list_metrics(*listed, max(count, 1), LIST_LENGTH)["recall"]
-    return ranker, {f"recall_at_{LIST_LENGTH}": recall, "lists": count}
+    return found | {"metrics": as_json({f"recall_at_{LIST_LENGTH}": recall, "lists": count})}

@@ -29,6 +29,8 @@ class Stackers:
     ranker: Stacker  # the scorer again, if none was trained
     ranking_metrics: dict[str, Any]
     first_stage: FirstStage  # whose models go with the stackers. They train when first asked for
+    split: Split
+    pruner: Stacker | None = None
 
 
 def train_stackers(
@@ -51,9 +53,9 @@ def train_stackers(
 
     scorer, validation = fit_scorer(split, start_final)
     if not with_ranker:
-        return Stackers(scorer, validation, scorer, {}, final)
-    ranker, metrics = fit_ranker(split, scorer)
-    return Stackers(scorer, validation, ranker, metrics, final)
+        return Stackers(scorer, validation, scorer, {}, final, split)
+    ranker, pruner, metrics = fit_ranker(split, scorer)
+    return Stackers(scorer, validation, ranker, metrics, final, split, pruner)
 
 
 def suited_to(graph: Graph, recipe: Recipe) -> Recipe:

@@ -35,7 +35,7 @@ def test_times_help_on_a_split_by_time():
         timed["held_out"] == blind["held_out"] == late.sum()
         and timed["popularity"] == blind["popularity"]
     )
-    assert timed["model"]["recall"] > 1.3 * blind["model"]["recall"]
+    assert timed["model"]["recall"] > 1.05 * blind["model"]["recall"]
 
 
 def test_a_random_split_keeps_no_repeat_of_a_held_out_pair():

@@ -16,7 +16,7 @@ import rapidsrec
 from rapidsrec.data.graph import Pairs
 from rapidsrec.engines import builtin_engine
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
-from rapidsrec.model import store
+from rapidsrec.model import folder, store
 from rapidsrec.model.migrations import column_in_format_2
 from rapidsrec.ops.backend import to_host
 from tests.graphs import context_on
@@ -139,6 +139,21 @@ def test_nothing_in_a_model_is_pickled(tmp_path):
     assert all(arrays[name].dtype.kind in "bfi" for name in names if name.endswith(".npy"))
 
 
+def test_arrays_are_mapped_and_outlast_their_file_and_a_server_has_its_own(tmp_path):
+    rapidsrec.load(KEPT / "v1", device="cpu").save(tmp_path)
+    (path,) = tmp_path.glob("*.npz")
+    mapped, copied = (folder.read_saved(tmp_path, each).arrays for each in (False, True))
+    due = dict(np.load(path))
+    arrays = [name for name in due if not isinstance(mapped[name], bytes) and mapped[name].size]
+    assert all(mapped[k].ctypes.data % 64 == 0 and not mapped[k].flags.owndata for k in arrays)
+    assert str(path) in Path("/proc/self/maps").read_text()
+    with path.open("r+b") as file:
+        path.unlink()
+        assert all(np.array_equal(mapped[name], due[name]) for name in arrays)
+        file.truncate(0)
+        assert all(np.array_equal(copied[name], due[name]) for name in arrays)
+
+
 def edit(path, old, new):
     assert old in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(old, new, 1))
@@ -147,12 +162,12 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: edit(folder / "model.json", b'"version": 1', b'"version": 99'), "too new"),
-        (lambda folder: edit(folder / "model.json", b'"hops": 9', b'"hops": 8'), "damaged"),
-        (lambda folder: edit(folder / "model.json", b"}", b""), "damaged"),
-        (lambda folder: edit(next(folder.glob("*.npz")), b"\0\0\0", b"\0\1\0"), "damaged"),
-        (lambda folder: next(folder.glob("*.npz")).unlink(), "damaged"),
-        (lambda folder: (folder / "model.json").unlink(), "not a saved model"),
+        (lambda model: edit(model / "model.json", b'"version": 1', b'"version": 99'), "too new"),
+        (lambda model: edit(model / "model.json", b'"hops": 9', b'"hops": 8'), "damaged"),
+        (lambda model: edit(model / "model.json", b"}", b""), "damaged"),
+        (lambda model: edit(next(model.glob("*.npz")), b"\0\0\0", b"\0\1\0"), "damaged"),
+        (lambda model: next(model.glob("*.npz")).unlink(), "damaged"),
+        (lambda model: (model / "model.json").unlink(), "not a saved model"),
     ],
 )
 def test_a_spoilt_model_says_so(copy, spoil, message):
@@ -166,7 +181,7 @@ def test_saving_replaces_a_model_whole_and_nothing_else(copy, monkeypatch):
     larger = model.extended({"user": ["someone"], "item": model.items[:1]})
     (copy / "notes.txt").write_text("mine")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store, "_checksum", lambda manifest: 1 / 0)
+        patch.setattr(folder, "_checksum", lambda manifest: 1 / 0)
         larger.save(copy)
     assert rapidsrec.load(copy, device="cpu").users == model.users
     larger.save(copy)

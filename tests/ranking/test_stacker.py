@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import torch
 
 from rapidsrec.errors import DeviceError
 from rapidsrec.features.common.matrix import FeatureMatrix
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.metrics import auc
 from rapidsrec.ranking import stacker, trees
+from rapidsrec.ranking.inference import load_network
+from rapidsrec.ranking.network import Network
 from tests.conftest import HAS_GPU
 from tests.graphs import context_on
 
@@ -32,6 +35,19 @@ def test_out_of_fold_scores_never_saw_their_own_labels(cpu):
 def test_xgboost_does_not_fall_back_to_the_cpu():
     with pytest.raises(DeviceError, match="XGBoost"):
         trees.require_device("cuda")
+
+
+def test_saved_weights_give_pytorchs_log_odds_in_any_batch(backend):
+    rng = np.random.default_rng(0)
+    rows = (rng.lognormal(0, 8, (2100, 21)) * rng.integers(2, size=(2100, 21))).astype(np.float32)
+    rows[:, :4], rows[0, 4], rows[:, 5] = rng.normal(size=(2100, 4)), 1e30, 7
+    network = Network(21, width=32)
+    network.fit_scaling(torch.from_numpy(rows[1:]))
+    weights = {name: backend.xp.asarray(v.numpy()) for name, v in network.state_dict().items()}
+    log_odds, given = load_network(weights), backend.xp.asarray(rows)
+    found = to_host(log_odds(given))
+    np.testing.assert_allclose(found, network(torch.from_numpy(rows)).detach(), atol=1e-5)
+    np.testing.assert_array_equal(to_host(log_odds(given[70:75])), found[70:75])
 
 
 def test_the_network_helps_on_a_smooth_trend_and_scores_assume_equal_classes(cpu):
@@ -77,7 +93,7 @@ def test_the_list_network_learns_order_within_lists_and_gives_probabilities(back
         lists >= 300,
     )
     parts = upload(~is_validation), upload(is_validation)
-    ranker = stacker.fit_list_network(examples, *parts, 400, context)
+    ranker = stacker.fit_list_network(examples, *parts, 400, 64, context, "fit")
     scores = to_host(ranker.predict(features, context))[is_validation].reshape(-1, 8)
     assert (
         scores.argmax(axis=1) == labels[is_validation].reshape(-1, 8).argmax(axis=1)

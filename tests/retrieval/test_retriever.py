@@ -5,6 +5,7 @@ import pytest
 
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.ops.tables import unit_rows
+from rapidsrec.retrieval.histories import Histories, Views
 from rapidsrec.retrieval.retriever import Retriever
 from rapidsrec.retrieval.sources import NearestSource, PathSource, PopularSource
 from tests.graphs import Toy
@@ -13,14 +14,15 @@ from tests.graphs import Toy
 def found_by(toy, sources, count, allowed=None):
     xp = toy.graph.backend.xp
     users, mask = xp.arange(1, 6, dtype=np.int32), None if allowed is None else xp.asarray(allowed)
-    pairs = Retriever(toy.graph, sources).candidates(users, count, mask)
+    histories = Histories.of_users(toy.graph, Views.of_graph(toy.graph, None), users)
+    pairs = Retriever(toy.graph, sources).candidates(histories, count, mask)
     return list(zip(pairs.users.tolist(), pairs.items.tolist(), strict=True))
 
 
 def sources_of(toy):
     graph = toy.graph
     space = unit_rows(graph.backend.xp.concatenate([graph.content[:7], graph.content]))
-    nearest = NearestSource(graph, space, 9, Estimators(graph.backend))
+    nearest = NearestSource.in_space(graph, space, 9, Estimators(graph.backend))
     return {"paths": PathSource(graph, 100), "popular": PopularSource(graph), "nearest": nearest}
 
 
@@ -35,8 +37,8 @@ def test_any_number_of_sources_give_the_sorted_union(cpu):
     toy = Toy(cpu)
     paths, _, nearest = sources_of(toy).values()
 
-    def own(query, found):
-        return query.users, np.zeros_like(query.users)
+    def own(query, counts):
+        return np.arange(len(counts)), np.zeros_like(counts)
 
     singly = {pair for each in (paths, nearest, own) for pair in found_by(toy, [each], 3)}
     assert found_by(toy, [paths, nearest, own, paths], 3) == sorted(singly)
@@ -46,8 +48,8 @@ def test_any_number_of_sources_give_the_sorted_union(cpu):
 def test_popular_items_fill_only_the_lists_that_are_short(cpu):
     toy = Toy(cpu)
 
-    def one_user(query, found):
-        return np.array([2, 2], np.int32), np.array([0, 25], np.int32)
+    def one_user(query, counts):
+        return np.array([1, 1], np.int32), np.array([0, 25], np.int32)
 
     found = found_by(toy, [one_user, PopularSource(toy.graph)], 2)
     assert [item for user, item in found if user == 2] == [0, 25]

@@ -8,7 +8,7 @@ import pytest
 import rapidsrec
 from rapidsrec import RapidsrecError
 from rapidsrec.cli import main
-from rapidsrec.model import store
+from rapidsrec.model import folder as model_folder
 
 OPTIONS = {"recipe": "fast", "settings": {"validation.positives": 1}, "device": "cpu"}
 
@@ -47,7 +47,7 @@ def test_replaced_files_keep_their_modes(model, generated, tmp_path, mode):
 
 def test_a_load_during_a_save_gets_the_new_model(model, tmp_path, monkeypatch):
     model.save(tmp_path)
-    read_manifest, waiting = store._read_manifest, [model.extended([("zoe", 1)])]
+    read_manifest, waiting = model_folder._read_manifest, [model.extended([("zoe", 1)])]
 
     def interrupted(folder):
         manifest = read_manifest(folder)
@@ -55,7 +55,7 @@ def test_a_load_during_a_save_gets_the_new_model(model, tmp_path, monkeypatch):
             waiting.pop().save(tmp_path)
         return manifest
 
-    monkeypatch.setattr(store, "_read_manifest", interrupted)
+    monkeypatch.setattr(model_folder, "_read_manifest", interrupted)
     assert "zoe" in rapidsrec.load(tmp_path, device="cpu").users
 
 

@@ -55,12 +55,30 @@ def test_a_visitor_gets_the_list_of_a_user_with_the_same_history(backend):
     assert set(model.recommend_for([], quality="quick").source) == {"popular"}
 
 
-def test_an_update_gives_new_items_neighbours(folder, tmp_path):
+@pytest.mark.parametrize("has_times", [False, True])
+def test_one_plain_list_is_exactly_what_the_kernels_give(has_times, tmp_path):
+    log = walking().rename(columns={"when": "ts"}) if has_times else shoppers()
+    rapidsrec.fit(log, model=tmp_path, cache=False, **OPTIONS)
+    model = rapidsrec.load(tmp_path, quality="quick", device="cpu")
+    for user in log.user.unique()[:10].tolist():
+        history = log.item[log.user == user].tolist()
+        history += history[:2]
+        assert model._instant.for_user(user, 5).equals(model.recommend(user, 5, bar=[]))
+        assert model._instant.for_visitor(history, 5).equals(
+            model.recommend_for(history, 5, bar=[])
+        )
+    assert model._instant.for_user(user, 1000) is model._instant.for_user("nobody", 5) is None
+    frame = model.recommend(user, 5)
+    frame.loc[0, ["item", "rank"]], frame.columns.name = [history[0], 9], "changed"
+    assert model.recommend(user, 5).columns.name is None
+
+
+def test_new_events_give_new_items_neighbours(tmp_path):
+    model = rapidsrec.fit(shoppers(), model=tmp_path, cache=False, **OPTIONS)
     day = [(f"u{user}", "fresh") for user in range(4, 200, 4)]
-    rapidsrec.load(folder, quality="quick").extended(day).save(tmp_path)
-    assert "fresh" not in set(rapidsrec.load(tmp_path, quality="quick").recommend("u0", 3).item)
-    updated = rapidsrec.update(tmp_path, [("u8", "i1")])
-    assert updated.recommend("u0", 1, quality="quick").item[0] == "fresh"
+    for each in (model.extended(day[:20]).extended(day[20:]), rapidsrec.update(tmp_path, day)):
+        assert each.recommend("u0", 1, quality="quick").item[0] == "fresh"
+        assert "fresh" in set(each.recommend("u0", 60).item)
 
 
 def test_an_earlier_format_gives_quick_lists_and_is_checked_before_it_scores(monkeypatch):
@@ -71,12 +89,14 @@ def test_an_earlier_format_gives_quick_lists_and_is_checked_before_it_scores(mon
         model.score(model.users[0], model.items)
 
 
-@pytest.mark.parametrize(("quality", "unused"), [("quick", "xgboost"), ("full", "torch")])
+@pytest.mark.parametrize(("quality", "unused"), [("quick", "numba"), ("full", "torch")])
 def test_serving_imports_no_training_library(folder, quality, unused):
     script = f"""
 import sys, rapidsrec
 model = rapidsrec.load({str(folder)!r}, quality={quality!r}, device="cpu")
 assert len(model.recommend_for(["i0"])) == len(model.recommend("u0")) == 20
-assert not {{"torch", {unused!r}}} & sys.modules.keys()
+assert {unused!r} not in sys.modules
+assert len(model.recommend(quality="quick")) and "torch" not in sys.modules
+assert {quality!r} == "full" or "xgboost" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

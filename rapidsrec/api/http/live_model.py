@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rapidsrec.api.model import Model
-from rapidsrec.model.store import model_files
+from rapidsrec.model.folder import model_files
 from rapidsrec.runtime.messages import log, warn
 
 POLL_SECONDS = 0.5

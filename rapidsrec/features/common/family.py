@@ -50,11 +50,15 @@ class Family:
     chains: Callable[[Any], Sequence[Chain]] = lambda prepared: ()
     # Likewise: a popularity of the items whose highest are candidates for everyone.
     shares: Callable[[Any], Array | None] = lambda prepared: None
+    # Likewise: by name, a table of items to sum over a history, and one to compare that sum with.
+    item_vectors: Callable[[Any, Graph], dict[str, tuple[Array, Array]]] | None = None
     # About how many bytes the family holds for a graph with content of a given width.
     memory: Callable[[Any, Graph, int], int] = lambda config, graph, content: 0
     # About how many columns it gives for that graph and content.
     width: Callable[[Any, Graph, int], int] = lambda config, graph, content: 12
     USES_CONTENT: bool = False
+    # Whether its columns for the padding user will do for a visitor, who is in no graph.
+    SERVES_VISITORS: bool = False
 
 
 def family_names() -> list[str]:

@@ -1,6 +1,6 @@
 """Gather the columns of a recipe's feature families into one matrix."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,11 @@ class FeatureMatrix:
             rows[first : first + step] = stacked.T
         return rows
 
+    def span(self, first: int, last: int) -> Array:
+        """As `rows`, for consecutive ones. It is the transpose of a contiguous array."""
+        parts = [column[first:last] for column in self.columns.values()]
+        return backend_of(parts[0]).xp.concatenate(parts).reshape(len(parts), -1).T
+
     @classmethod
     def joined(cls, parts: list[dict[str, Array]]) -> "FeatureMatrix":
         """One under another."""
@@ -56,9 +61,11 @@ class Features(Rebuildable):
             self._prepared[name] = prepare(self.configs[name], self.trained[name], self.graph)
         return self._prepared[name]
 
-    def matrix(self, pairs: Pairs, context: Context) -> FeatureMatrix:
+    def matrix(
+        self, pairs: Pairs, context: Context, families: Iterable[str] | None = None
+    ) -> FeatureMatrix:
         columns = {}
-        for name in self.configs:
+        for name in self.configs if families is None else families:
             with context.stage(f"{name} features", len(pairs), "pairs") as advance:
                 prepared = family(name).on_engine(self.prepared(name), context.engine)
                 found = family(name).columns(prepared, self.graph, pairs, advance)

@@ -8,6 +8,7 @@ import numpy as np
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.engines.estimators import Estimators
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
+from rapidsrec.features.common.nearest import NearestItems
 from rapidsrec.features.common.paths import PathSettings, Products, products
 from rapidsrec.features.common.steps import SOON, damped, either_way
 from rapidsrec.features.common.term_rows import by_rarity
@@ -51,9 +52,8 @@ class NewItemColumns:
         graph, xp = self.graph, self.graph.backend.xp
         count = min(int((graph.interactions.T.degrees > 0).sum()), SEARCHED_ITEMS)
         unit, searched = unit_rows(graph.content), graph.by_popularity[:count]
-        search = self._estimators.nearest(unit[searched])
-        nearest = searched[search(unit[self._new], count := min(NEIGHBOURS, count))]
-        cosines = pair_dots(unit[None], xp.repeat(self._new, count), nearest.ravel())
+        nearest = NearestItems(unit, searched, self._estimators)(unit[self._new], NEIGHBOURS)
+        cosines = pair_dots(unit[None], xp.repeat(self._new, nearest.shape[1]), nearest.ravel())
         return nearest, cosines.reshape(nearest.shape).clip(0, None)
 
     def _by_terms(self, members: Csr) -> tuple[Array, Array]:

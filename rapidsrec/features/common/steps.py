@@ -11,7 +11,7 @@ from rapidsrec.ops.csr import Csr
 NEXT = (1, 0.37, 0.14)
 SOON = tuple(0.78**gap for gap in range(8))
 BACKWARD = 0.5  # of a step back, against one forward
-RECENT = 1.5  # the half-life of a user's recent events
+RECENT, LONG = 1.5, 6  # the half-lives of a user's recent events, and of a longer view
 
 
 def latest_views(sequences: Sequences) -> dict[str, Csr]:

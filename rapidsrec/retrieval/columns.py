@@ -1,0 +1,275 @@
+"""The ranker's own columns. Each depends on a history and an item, and costs what is near them.
+
+Saved rankers find them by name, so a column that changes its meaning needs a new name.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rapidsrec.data.graph import Graph, Pairs
+from rapidsrec.features import degrees, recency
+from rapidsrec.features.common.family import Columns, family
+from rapidsrec.features.common.matrix import Features
+from rapidsrec.features.common.steps import NEXT, SOON, damped
+from rapidsrec.features.common.term_rows import at_unit_length, by_rarity
+from rapidsrec.features.common.two_hops import cosine_like
+from rapidsrec.ops.arrays import owners, ratio
+from rapidsrec.ops.backend import Array
+from rapidsrec.ops.csr import Csr
+from rapidsrec.ops.tables import pair_dots, row_norms, sparse_product, unit_rows
+from rapidsrec.ops.two_hop import statistics_of_runs
+from rapidsrec.retrieval.histories import Histories
+from rapidsrec.retrieval.neighbours import Neighbours
+from rapidsrec_kernels.portable.two_hop import STATISTICS
+
+PREFIX = "list_"  # of every name here, and of no family's
+# Of one node, about the most edges, neighbours, transitions and terms that are followed.
+EDGES, CLOSEST, STEPS, TERMS = 512, 32, 100, 32
+SUM, PEAK = ("sum",), ("sum", "max")
+
+
+class Bridge(NamedTuple):
+    """Paths from each view of a history, through some nodes in the middle, to the item."""
+
+    views: tuple[str, ...]
+    onward: Csr  # from what the views hold to the middle
+    back: Csr  # from items to the middle
+    statistics: tuple[str, ...] = STATISTICS  # over the item's nodes in the middle
+    prunes: bool = False  # whether the pruner sees it, and so every candidate pays for it
+
+
+class Space(NamedTuple):
+    """The sum of a history's vectors is compared with the item's."""
+
+    views: tuple[str, ...]
+    summed: Array
+    compared: Array
+    norms: Array  # of `compared`
+    usual: Array  # each item's cosine to the sum of all histories
+
+
+def _views(graph: Graph, *with_times: str) -> tuple[str, ...]:
+    return ("all", *("strong",) * graph.has_weights, *with_times * graph.has_times)
+
+
+def _by_neighbours(graph: Graph, neighbours: Csr, closest: Csr, same: Csr) -> dict[str, Bridge]:
+    every = *_views(graph, "last", "previous", "recent", "long"), "rare", "near"
+    return {
+        "from": Bridge(every, neighbours, same, SUM, prunes=True),
+        "from_closest": Bridge(("mixed",), same, closest.T.strongest(STEPS)),
+        "to": Bridge(("mixed",), same, neighbours),
+        "to_closest": Bridge(("near",), same, closest, PEAK),
+        "shared": Bridge(("mixed",), neighbours, closest),
+    }
+
+
+def _by_users(graph: Graph, closest: Csr, same: Csr) -> dict[str, Bridge]:
+    edges, users, links = graph.interactions, graph.interactions.T, graph.item_links
+    bridges = {"similar": Bridge(_views(graph, "last"), users.normalised(0.5, 0.5), users)}
+    for name, relation in graph.relations_of("user").items():
+        circles = cosine_like(relation.undirected.with_self_loops(), 0.25)[1]
+        bridges[f"{name}:items"] = Bridge((f"{name}:linked",), edges, same, SUM, prunes=True)
+        bridges[f"{name}:near"] = Bridge(
+            (f"{name}:linked",), edges.normalised(0.5, 0), closest, PEAK
+        )
+        bridges[f"{name}:circles"] = Bridge((f"{name}:circle",), circles, users)
+        if links.nnz:
+            bridges[f"{name}:links"] = Bridge(
+                (f"{name}:linked",), edges, links.normalised(0.5, 0.5), SUM
+            )
+    return bridges
+
+
+def _by_links(graph: Graph, same: Csr) -> dict[str, Bridge]:
+    bridges, views = {}, _views(graph, "recent")
+    for name, relation in graph.relations_of("item").items():
+        ways = {"out": relation.edges} | ({"in": relation.edges.T} if relation.directed else {})
+        for way, links in ways.items():
+            bridges[f"{name}:{way}"] = Bridge((*views, "near"), links, same, SUM)
+            bridges[f"{name}:{way}_share"] = Bridge(views, links.row_normalised(), same, SUM)
+            bridges[f"{name}:{way}_covered"] = Bridge(
+                views, links.normalised(0, 1, 2), links, prunes=way == "in"
+            )
+            bridges[f"{name}:{way}_rare"] = Bridge(views, links.normalised(0.5, 0), links)
+    if graph.item_links.nnz:
+        linked = graph.normalised_union.take(graph.user_count + same.indices)
+        bridges["any_edge"] = Bridge(views, linked.normalised(0.5, 0), linked, PEAK)
+    return bridges
+
+
+def _by_steps_and_terms(graph: Graph, same: Csr) -> Iterator[tuple[str, Bridge]]:
+    latest = "last", "previous", "recent"
+    if graph.has_times:
+        near, far = (damped(graph.sequences.transitions(s), graph.sequences) for s in (NEXT, SOON))
+        for name, steps in {"next": near, "soon": far, "before": far.T}.items():
+            yield f"list_steps.{name}", Bridge(latest, steps.strongest(STEPS), same, SUM)
+        before = near.T.strongest(TERMS)
+    for number, members in graph.item_terms.items():
+        name, terms = f"list_terms.feature{number + 1}", by_rarity(members, TERMS)
+        yield name, Bridge(("recent",), terms, terms, SUM, prunes=True)
+        if graph.has_times:
+            yield f"{name}_more", Bridge(("all", "last", "previous"), terms, terms, SUM)
+            # The terms of the items that this one has followed.
+            followed = at_unit_length(before @ terms).strongest(TERMS)
+            yield f"{name}_followed", Bridge(("last", "recent"), terms, followed, SUM)
+
+
+def _bridges(graph: Graph, neighbours: Csr) -> dict[str, Bridge]:
+    same, closest = Csr.identity(graph.backend, graph.item_count), neighbours.leading(CLOSEST)
+    groups = {
+        "neighbours": _by_neighbours(graph, neighbours, closest, same),
+        "users": _by_users(graph, closest, same),
+        "links": _by_links(graph, same),
+    }
+    named = {f"list_{top}.{k}": v for top, group in groups.items() for k, v in group.items()}
+    thin = cache(lambda matrix: matrix.thinned(EDGES))
+    return {
+        name: bridge._replace(onward=thin(bridge.onward), back=thin(bridge.back))
+        for name, bridge in (*named.items(), *_by_steps_and_terms(graph, same))
+    }
+
+
+def _space(graph: Graph, summed: Array, compared: Array) -> Space:
+    xp, norms = graph.backend.xp, row_norms(compared)
+    items = Csr.identity(graph.backend, graph.item_count).indices
+    counts = graph.interactions.T.degrees.astype(np.float32)
+    everyone = Csr(xp.asarray([0, len(items)], np.int32), items, counts, (1, len(items)))
+    total = unit_rows(sparse_product(everyone, summed[None])[0])[None]
+    usual = ratio(pair_dots(total, xp.zeros_like(items), items, compared[None]), norms)
+    views = ("mixed", "last") if graph.has_times else ("mixed", "rare", "near")
+    return Space(views, summed, compared, norms, usual)
+
+
+def _spaces(features: Features, content: Array | None) -> dict[str, Space]:
+    tables = {} if content is None else {"content": (content, content)}
+    for name in features.configs:
+        if tables_of := family(name).item_vectors:
+            found = tables_of(features.prepared(name), features.graph)
+            tables |= {f"{name}_{label}": pair for label, pair in found.items()}
+    return {name: _space(features.graph, *pair) for name, pair in tables.items()}
+
+
+def _item_columns(graph: Graph, neighbours: Csr) -> dict[str, Array]:
+    xp, users = graph.backend.xp, graph.interactions.T.degrees
+    columns = graph.item_degrees() | degrees.prepare(degrees.Config(), [], graph).of_items
+    columns |= recency.item_columns(graph) if graph.has_times else {}
+    columns["weight_out"] = given = neighbours.row_sums(xp.ones(graph.item_count, np.float32))
+    columns["neighbours_mean_degree"] = ratio(neighbours.row_sums(xp.log1p(users)), given)
+    # What the item gets from a typical history, which its sum from this one is set against.
+    columns["weight_in"] = taken = neighbours.column_sums(xp.ones(graph.item_count))
+    columns["weight_from_users"] = neighbours.column_sums(users)
+    columns["weight_in_two_steps"] = neighbours.column_sums(taken)
+    return {name: values.astype(np.float32) for name, values in columns.items()}
+
+
+class _Rows:
+    """Pairs, once for each of several views, so that one launch takes them all."""
+
+    def __init__(self, histories: Histories, pairs: Pairs) -> None:
+        self._histories, self._items = histories, pairs.items
+        self._xp = xp = histories.seen.backend.xp
+        self._starts = xp.searchsorted(pairs.users, histories.users)
+        self._runs: dict[int, tuple[Array, Array]] = {}
+
+    def _shifted(self, values: Array, step: int, times: int) -> Array:
+        return (values + self._xp.arange(times, dtype=values.dtype)[:, None] * step).ravel()
+
+    @cached_property
+    def places(self) -> Array:
+        """Of each pair's user, among those of the histories."""
+        return owners(self.runs(1)[1])
+
+    def stacked(self, views: tuple[str, ...]) -> Csr:
+        if (key := " ".join(views)) not in self._histories and len(views) > 1:
+            self._histories[key] = Csr.stacked([self._histories[view] for view in views])
+        return self._histories[key]
+
+    def rows(self, times: int) -> Array:
+        """Of `stacked`."""
+        return self._shifted(self.places, len(self._starts), times)
+
+    def runs(self, times: int) -> tuple[Array, Array]:
+        """Of `rows`."""
+        if times not in self._runs:
+            xp, count = self._xp, len(self._items)
+            offsets = xp.full(times * len(self._starts) + 1, times * count, dtype=np.int64)
+            offsets[:-1] = self._shifted(self._starts, count, times)
+            self._runs[times] = xp.arange(len(offsets) - 1, dtype=np.int32), offsets
+        return self._runs[times]
+
+    def items(self, times: int) -> Array:
+        return self._items if times == 1 else self._xp.concatenate([self._items] * times)
+
+
+class ListColumns:
+    def __init__(self, features: Features, neighbours: Neighbours) -> None:
+        graph, matrix = features.graph, neighbours.matrix
+        self._xp = xp = graph.backend.xp
+        self._neighbours = neighbours
+        self.content = None if graph.content is None else unit_rows(graph.content)
+        self._bridges, self._spaces = _bridges(graph, matrix), _spaces(features, self.content)
+        self._user_links: dict[str, Csr] = {}  # more views, which hold users
+        for name, relation in graph.relations_of("user").items():
+            circles = cosine_like(relation.undirected.with_self_loops(), 0.25)[0]
+            self._user_links[f"{name}:linked"] = relation.undirected.thinned(EDGES)
+            self._user_links[f"{name}:circle"] = circles.thinned(EDGES)
+        self._of_items = _item_columns(graph, matrix)
+        self._rarities = xp.maximum(self._of_items["item_degree"], 1) ** -0.5
+        # Summed over a history.
+        logs = xp.log1p(self._of_items["item_degree"])
+        self._totals = graph.backend.table(1, graph.item_count, 32)
+        self._totals[0, :, :3] = xp.stack(
+            [xp.ones_like(logs), logs, self._of_items["weight_out"]], axis=1
+        )
+
+    def add_views(self, histories: Histories) -> None:
+        """Those that need more than a history's own items."""
+        histories["near"] = self._neighbours.near(histories["mixed"], histories.seen)
+        histories["rare"] = replace(own := histories["all"], data=self._rarities[own.indices])
+        for name, links in self._user_links.items():
+            histories[name] = links.take(histories.users)
+
+    def _of_histories(self, histories: Histories) -> Columns:
+        count, logs, weight = sparse_product(histories["mixed"], self._totals)[0, :, :3].T
+        yield "user_degree", histories.seen.degrees
+        yield "user_items_mean_degree", ratio(logs, count)
+        yield "user_weight", weight
+        for name in self._user_links:
+            yield f"{name}_degree", histories[name].degrees
+
+    def for_pruner(self, histories: Histories, pairs: Pairs) -> Columns:
+        """The columns that tell most for their cost. `pairs` are of the users of `histories`."""
+        rows = _Rows(histories, pairs)
+        for name, values in self._of_histories(histories):
+            yield f"list_degrees.{name}", values.astype(np.float32)[rows.places]
+        for name, values in self._of_items.items():
+            yield f"list_degrees.{name}", values[pairs.items]
+        yield from self._across_bridges(rows, prunes=True)
+        for name, (views, summed, compared, norms, usual) in self._spaces.items():
+            sums, lengths = sparse_product(rows.stacked(views), summed[None]), norms[pairs.items]
+            sums *= ratio(1.0, row_norms(sums))[:, None]
+            dots = pair_dots(sums, rows.rows(len(views)), rows.items(len(views)), compared[None])
+            yield f"list_vectors.{name}_usual", usual[pairs.items]
+            yield f"list_vectors.{name}_norm", lengths
+            cosines = dots.reshape(len(views), -1) / self._xp.maximum(lengths, 1e-20)
+            for view, column in zip(views, cosines, strict=True):
+                yield f"list_vectors.{name}_{view}", column
+
+    def others(self, histories: Histories, pairs: Pairs) -> Columns:
+        return self._across_bridges(_Rows(histories, pairs), prunes=False)
+
+    def _across_bridges(self, rows: _Rows, prunes: bool) -> Columns:
+        for name, (views, onward, back, statistics, own) in self._bridges.items():
+            if own != prunes:
+                continue
+            anchors, items = rows.runs(len(views)), rows.items(len(views))
+            found = statistics_of_runs(rows.stacked(views), onward, back, *anchors, items)
+            for statistic in statistics:
+                for view, column in zip(
+                    views, found[statistic].reshape(len(views), -1), strict=True
+                ):
+                    yield f"{name}_{view}_{statistic}", column
