@@ -86,8 +86,7 @@ def update(
         new = extend_model(old, without_known_events(sources, old.dataset), context)
         metrics = old.metrics | {"data": (sizes := new.dataset.sizes())}
         new = replace(new, metrics=metrics)
-        new.neighbours(context)
-        with context.stage("write"):
+        with context.stage("index and write"):
             write_model(new, folder, context.engine)
     before = old.dataset.sizes()
     counts = ", ".join(f"{count:,} {k} ({count - before[k]:+,})" for k, count in sizes.items())

@@ -122,6 +122,11 @@ class FittedModel(Rebuildable):
         """Of its columns: families, and the groups of the lists' own."""
         return list(dict.fromkeys(column.partition(".")[0] for column in self.ranker.columns))
 
+    @property
+    def ranks_by_history(self) -> bool:
+        """Not so before format 5, or where the scorer orders the lists."""
+        return any(group.startswith(PREFIX) for group in self.ranker_groups)
+
     @cached_property
     def _indexes(self) -> dict[Estimators, ListIndex]:
         return {}
@@ -130,8 +135,11 @@ class FittedModel(Rebuildable):
         if (estimators := context.engine.estimators) not in self._indexes:
             graph, recipe, groups = self.dataset.graph, self.recipe, self.ranker_groups
             families = [name for name in recipe.features if name in groups]
-            has_own = any(group.startswith(PREFIX) for group in groups)
-            parts = self.features, families, self.neighbours(context) if has_own else None
+            parts = (
+                self.features,
+                families,
+                self.neighbours(context) if self.ranks_by_history else None,
+            )
             with context.stage("list index", graph.item_count, "items"):
                 how = recipe.ranking, estimators, recipe.is_dated(graph.has_times)
                 self._indexes[estimators] = ListIndex(*parts, *how)
@@ -140,7 +148,7 @@ class FittedModel(Rebuildable):
     def every_column(self, pairs: Pairs, context: Context) -> FeatureMatrix:
         """The scorer's and the ranker's."""
         columns, rest = {}, list(self.recipe.features)
-        if set(self.ranker_groups) - set(rest):
+        if self.ranks_by_history:
             index, rest = self.list_index(context), [n for n in rest if n not in self.ranker_groups]
             histories = index.histories(distinct(pairs.users))
             columns = index.for_ranker(histories, pairs, context).columns

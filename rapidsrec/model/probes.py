@@ -4,6 +4,8 @@ A model works its columns out with whatever code is installed. The probes show i
 changed what a column or a stacker means.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from rapidsrec.data.graph import Graph, Pairs
@@ -18,7 +20,7 @@ from rapidsrec.retrieval.histories import Histories, Views
 from rapidsrec.retrieval.retriever import Retriever
 from rapidsrec.retrieval.sources import PathSource
 from rapidsrec.runtime.bundle import Bundle
-from rapidsrec.runtime.context import silent_context
+from rapidsrec.runtime.context import Context, silent_context
 
 USERS = 4
 NEAR_ITEMS, RANDOM_ITEMS = 18, 6  # per user
@@ -48,10 +50,21 @@ def _names(fitted: FittedModel) -> list[str]:
     return list(dict.fromkeys(fitted.scorer.columns + fitted.ranker.columns))
 
 
+def _columns(fitted: FittedModel, pairs: Pairs, context: Context) -> FeatureMatrix:
+    """Preparing is most of the work, and much of that uses one core. So the two kinds overlap."""
+    features = fitted.features
+    if fitted.ranks_by_history and not context.backend.on_gpu:
+        with ThreadPoolExecutor(1) as pool:
+            prepared = pool.submit(features.matrix, pairs, context)
+            fitted.list_index(context)
+            prepared.result()
+    return fitted.every_column(pairs, context)
+
+
 def make_probes(fitted: FittedModel, engine: Engine) -> Bundle:
     context = silent_context(engine)
     pairs = _probe_pairs(fitted.dataset.graph, fitted.recipe.ranking.budget)
-    matrix, stack = fitted.every_column(pairs, context), engine.backend.xp.stack
+    matrix, stack = _columns(fitted, pairs, context), engine.backend.xp.stack
     return {
         "users": pairs.users,
         "items": pairs.items,
@@ -78,7 +91,7 @@ def what_changed(
     context, graph = silent_context(engine), fitted.dataset.graph
     saved, changed = dict(zip(_names(fitted), probes["columns"], strict=True)), {}
     pairs = Pairs(probes["users"], probes["items"])
-    found = saved if is_same_code else fitted.every_column(pairs, context).columns
+    found = saved if is_same_code else _columns(fitted, pairs, context).columns
     for name, column in saved.items():
         if name not in found:
             return f"its column {name} is no longer computed"
