@@ -202,7 +202,7 @@ class Model:
         """
         keywords = self._settled(locals())
         user = users[0] if type(users) is list and len(users) == 1 else users
-        instant = self._instant_for(keywords) if isinstance(user, str | int) else None
+        instant = self._instant_for(keywords) if np.isscalar(user) else None
         found = instant.for_user(user, k) if instant else None
         return self._open().recommend(keywords) if found is None else found
 

@@ -48,7 +48,7 @@ def run_summary(metrics: dict[str, Any]) -> str:
     if estimates := metrics.get("estimates"):
         if estimates["method"] == "adapted":
             lines.append(
-                "the false candidates are not uniform, so probabilities were learnt from them"
+                "the candidates are unlike the folds' pairs, so probabilities were learnt from them"
             )
         lines.append(
             f"estimated true share of the new candidates {estimates['new_pairs']['share']:.4f}; "

@@ -3,9 +3,8 @@
 Saved rankers find them by name, so a column that changes its meaning needs a new name.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,32 +13,16 @@ from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.features import degrees, recency
 from rapidsrec.features.common.family import Columns, family
 from rapidsrec.features.common.matrix import Features
-from rapidsrec.features.common.steps import NEXT, SOON, damped
-from rapidsrec.features.common.term_rows import at_unit_length, by_rarity
-from rapidsrec.features.common.two_hops import cosine_like
 from rapidsrec.ops.arrays import owners, ratio
 from rapidsrec.ops.backend import Array
 from rapidsrec.ops.csr import Csr
 from rapidsrec.ops.tables import pair_dots, row_norms, sparse_product, unit_rows
 from rapidsrec.ops.two_hop import statistics_of_runs
+from rapidsrec.retrieval.bridges import bridges_of, views_of_users
 from rapidsrec.retrieval.histories import Histories
 from rapidsrec.retrieval.neighbours import Neighbours
-from rapidsrec_kernels.portable.two_hop import STATISTICS
 
 PREFIX = "list_"  # of every name here, and of no family's
-# Of one node, about the most edges, neighbours, transitions and terms that are followed.
-EDGES, CLOSEST, STEPS, TERMS = 512, 32, 100, 32
-SUM, PEAK = ("sum",), ("sum", "max")
-
-
-class Bridge(NamedTuple):
-    """Paths from each view of a history, through some nodes in the middle, to the item."""
-
-    views: tuple[str, ...]
-    onward: Csr  # from what the views hold to the middle
-    back: Csr  # from items to the middle
-    statistics: tuple[str, ...] = STATISTICS  # over the item's nodes in the middle
-    prunes: bool = False  # whether the pruner sees it, and so every candidate pays for it
 
 
 class Space(NamedTuple):
@@ -50,87 +33,6 @@ class Space(NamedTuple):
     compared: Array
     norms: Array  # of `compared`
     usual: Array  # each item's cosine to the sum of all histories
-
-
-def _views(graph: Graph, *with_times: str) -> tuple[str, ...]:
-    return ("all", *("strong",) * graph.has_weights, *with_times * graph.has_times)
-
-
-def _by_neighbours(graph: Graph, neighbours: Csr, closest: Csr, same: Csr) -> dict[str, Bridge]:
-    every = *_views(graph, "last", "previous", "recent", "long"), "rare", "near"
-    return {
-        "from": Bridge(every, neighbours, same, SUM, prunes=True),
-        "from_closest": Bridge(("mixed",), same, closest.T.strongest(STEPS)),
-        "to": Bridge(("mixed",), same, neighbours),
-        "to_closest": Bridge(("near",), same, closest, PEAK),
-        "shared": Bridge(("mixed",), neighbours, closest),
-    }
-
-
-def _by_users(graph: Graph, closest: Csr, same: Csr) -> dict[str, Bridge]:
-    edges, users, links = graph.interactions, graph.interactions.T, graph.item_links
-    bridges = {"similar": Bridge(_views(graph, "last"), users.normalised(0.5, 0.5), users)}
-    for name, relation in graph.relations_of("user").items():
-        circles = cosine_like(relation.undirected.with_self_loops(), 0.25)[1]
-        bridges[f"{name}:items"] = Bridge((f"{name}:linked",), edges, same, SUM, prunes=True)
-        bridges[f"{name}:near"] = Bridge(
-            (f"{name}:linked",), edges.normalised(0.5, 0), closest, PEAK
-        )
-        bridges[f"{name}:circles"] = Bridge((f"{name}:circle",), circles, users)
-        if links.nnz:
-            bridges[f"{name}:links"] = Bridge(
-                (f"{name}:linked",), edges, links.normalised(0.5, 0.5), SUM
-            )
-    return bridges
-
-
-def _by_links(graph: Graph, same: Csr) -> dict[str, Bridge]:
-    bridges, views = {}, _views(graph, "recent")
-    for name, relation in graph.relations_of("item").items():
-        ways = {"out": relation.edges} | ({"in": relation.edges.T} if relation.directed else {})
-        for way, links in ways.items():
-            bridges[f"{name}:{way}"] = Bridge((*views, "near"), links, same, SUM)
-            bridges[f"{name}:{way}_share"] = Bridge(views, links.row_normalised(), same, SUM)
-            bridges[f"{name}:{way}_covered"] = Bridge(
-                views, links.normalised(0, 1, 2), links, prunes=way == "in"
-            )
-            bridges[f"{name}:{way}_rare"] = Bridge(views, links.normalised(0.5, 0), links)
-    if graph.item_links.nnz:
-        linked = graph.normalised_union.take(graph.user_count + same.indices)
-        bridges["any_edge"] = Bridge(views, linked.normalised(0.5, 0), linked, PEAK)
-    return bridges
-
-
-def _by_steps_and_terms(graph: Graph, same: Csr) -> Iterator[tuple[str, Bridge]]:
-    latest = "last", "previous", "recent"
-    if graph.has_times:
-        near, far = (damped(graph.sequences.transitions(s), graph.sequences) for s in (NEXT, SOON))
-        for name, steps in {"next": near, "soon": far, "before": far.T}.items():
-            yield f"list_steps.{name}", Bridge(latest, steps.strongest(STEPS), same, SUM)
-        before = near.T.strongest(TERMS)
-    for number, members in graph.item_terms.items():
-        name, terms = f"list_terms.feature{number + 1}", by_rarity(members, TERMS)
-        yield name, Bridge(("recent",), terms, terms, SUM, prunes=True)
-        if graph.has_times:
-            yield f"{name}_more", Bridge(("all", "last", "previous"), terms, terms, SUM)
-            # The terms of the items that this one has followed.
-            followed = at_unit_length(before @ terms).strongest(TERMS)
-            yield f"{name}_followed", Bridge(("last", "recent"), terms, followed, SUM)
-
-
-def _bridges(graph: Graph, neighbours: Csr) -> dict[str, Bridge]:
-    same, closest = Csr.identity(graph.backend, graph.item_count), neighbours.leading(CLOSEST)
-    groups = {
-        "neighbours": _by_neighbours(graph, neighbours, closest, same),
-        "users": _by_users(graph, closest, same),
-        "links": _by_links(graph, same),
-    }
-    named = {f"list_{top}.{k}": v for top, group in groups.items() for k, v in group.items()}
-    thin = cache(lambda matrix: matrix.thinned(EDGES))
-    return {
-        name: bridge._replace(onward=thin(bridge.onward), back=thin(bridge.back))
-        for name, bridge in (*named.items(), *_by_steps_and_terms(graph, same))
-    }
 
 
 def _space(graph: Graph, summed: Array, compared: Array) -> Space:
@@ -211,12 +113,8 @@ class ListColumns:
         self._xp = xp = graph.backend.xp
         self._neighbours = neighbours
         self.content = None if graph.content is None else unit_rows(graph.content)
-        self._bridges, self._spaces = _bridges(graph, matrix), _spaces(features, self.content)
-        self._user_links: dict[str, Csr] = {}  # more views, which hold users
-        for name, relation in graph.relations_of("user").items():
-            circles = cosine_like(relation.undirected.with_self_loops(), 0.25)[0]
-            self._user_links[f"{name}:linked"] = relation.undirected.thinned(EDGES)
-            self._user_links[f"{name}:circle"] = circles.thinned(EDGES)
+        self._bridges, self._spaces = bridges_of(graph, matrix), _spaces(features, self.content)
+        self._user_links = views_of_users(graph)
         self._of_items = _item_columns(graph, matrix)
         self._rarities = xp.maximum(self._of_items["item_degree"], 1) ** -0.5
         # Summed over a history.

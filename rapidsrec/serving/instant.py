@@ -53,6 +53,7 @@ class InstantLists:
         return _nodes_by_id(self._ids).get
 
     def for_user(self, user: object, k: object) -> pandas.DataFrame | None:
+        user = user.item() if isinstance(user, np.generic) else user
         if type(user) not in _PLAIN or (node := self._user_node(str(user))) is None:
             return None
         quick = self._quick
@@ -61,6 +62,7 @@ class InstantLists:
 
     def for_visitor(self, items: object, k: object) -> pandas.DataFrame | None:
         recency = self._quick["recency"]
+        items = items.tolist() if isinstance(items, np.ndarray) else items
         if type(items) is not list or not 0 < len(items) <= len(recency):
             return None
         nodes = [self._item_node(str(item)) if type(item) in _PLAIN else None for item in items]

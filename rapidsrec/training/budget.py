@@ -40,6 +40,12 @@ def _list_rows(graph: Graph, recipe: Recipe, folds: int, content: int) -> int:
     return int(min(ranking.lists, folds * losing_an_edge) * length * kept)
 
 
+def _list_width(graph: Graph, content: int) -> int:
+    """About how many columns of their own the lists have."""
+    of_users, of_items = (len(graph.relations_of(entity)) for entity in ("user", "item"))
+    return 45 + 11 * of_users + 32 * of_items + 25 * graph.has_times + 10 * bool(content)
+
+
 def _neighbour_bytes(graph: Graph, content: int) -> int:
     degrees = graph.interactions.degrees
     kinds = 1 + bool(graph.item_links.nnz) + graph.has_times
@@ -59,7 +65,8 @@ def estimate(
     given = graph.content.shape[1] if graph.content is not None and uses_content else 0
     content = min(given, recipe.content.topics or given)
     families = {name: (family(name), config) for name, config in recipe.features.items()}
-    row_bytes = 4 * sum(each.width(config, graph, content) for each, config in families.values())
+    widths = {name: each.width(config, graph, content) for name, (each, config) in families.items()}
+    row_bytes = 4 * sum(widths.values())
     per_graph = PER_EDGE * graph.entry_count // 2 + PER_NODE * graph.node_count
     kept = {
         "the code": on_host * (COMPILED_CODE + PYTORCH * _uses_pytorch(recipe)),
@@ -85,9 +92,9 @@ def estimate(
         {"the stacker's rows: lower validation.share": int(rows * row_bytes * COPIES_OF_ROWS)}
     )
     if with_ranker:
-        size = _list_rows(graph, recipe, folds, content) * (
-            row_bytes * COPIES_OF_ROWS + PER_LIST_ROW
-        )
+        used = sum(width for name, width in widths.items() if name not in recipe.ranking.without)
+        per_row = 4 * (used + _list_width(graph, content)) * COPIES_OF_ROWS + PER_LIST_ROW
+        size = _list_rows(graph, recipe, folds, content) * per_row
         steps.append({"the ranker's rows: lower ranking.lists": int(size)})
         steps.append({"the items' neighbours: use fewer items": _neighbour_bytes(graph, content)})
     remedy = "all candidates' features: use --recipe default or fast, which stream them"

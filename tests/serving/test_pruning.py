@@ -68,7 +68,7 @@ def test_a_visitor_gets_a_users_list_with_no_new_graph(model, log, monkeypatch):
 
 
 def test_probes_cover_the_rankers_own_columns(folder, monkeypatch):
-    monkeypatch.setattr("rapidsrec.retrieval.columns.CLOSEST", 3)
+    monkeypatch.setattr("rapidsrec.retrieval.bridges.CLOSEST", 3)
     with pytest.raises(rapidsrec.RapidsrecError, match="columns such as list_neighbours"):
         rapidsrec.load(folder, device="cpu")
     monkeypatch.setattr("rapidsrec.model.saved_form.code_digest", lambda: "of a later release")
