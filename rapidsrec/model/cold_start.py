@@ -76,11 +76,8 @@ def without_known_events(sources: Sources, dataset: Dataset) -> Sources:
 
 def _stale_items(fitted: FittedModel, dataset: Dataset, sources: Sources) -> Array | None:
     """Whose neighbours the new data changes, other than through the degrees of nodes."""
-    graph, backend, nodes = (
-        dataset.graph,
-        dataset.graph.backend,
-        dataset.items.vocabulary.device_nodes,
-    )
+    graph, backend = dataset.graph, dataset.graph.backend
+    nodes = dataset.items.vocabulary.device_nodes
     users, items = dataset.nodes(sources.interactions.starts, sources.interactions.ends)
     parts = [items, graph.interactions.take(distinct(users)).indices]
     linked = [each.edges for each in sources.links.values() if each.entity == "item"]

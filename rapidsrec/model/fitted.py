@@ -88,9 +88,8 @@ class FittedModel(Rebuildable):
         if not self._found:
             graph, saved, stale = self.dataset.graph, self.saved_neighbours, self.stale_items
             if saved is None or (stale is not None and not saved.mix.weights):
-                found = NeighbourFinder.tuned(graph, self.recipe.validation, context)(
-                    graph, context
-                )
+                finder = NeighbourFinder.tuned(graph, self.recipe.validation, context)
+                found = finder(graph, context)
             elif stale is not None:
                 found = refreshed(saved, graph, stale, context)
             else:
@@ -135,14 +134,10 @@ class FittedModel(Rebuildable):
         if (estimators := context.engine.estimators) not in self._indexes:
             graph, recipe, groups = self.dataset.graph, self.recipe, self.ranker_groups
             families = [name for name in recipe.features if name in groups]
-            parts = (
-                self.features,
-                families,
-                self.neighbours(context) if self.ranks_by_history else None,
-            )
+            neighbours = self.neighbours(context) if self.ranks_by_history else None
+            given = self.features, families, neighbours, recipe.ranking, estimators
             with context.stage("list index", graph.item_count, "items"):
-                how = recipe.ranking, estimators, recipe.is_dated(graph.has_times)
-                self._indexes[estimators] = ListIndex(*parts, *how)
+                self._indexes[estimators] = ListIndex(*given, recipe.is_dated(graph.has_times))
         return self._indexes[estimators]
 
     def every_column(self, pairs: Pairs, context: Context) -> FeatureMatrix:
@@ -184,10 +179,11 @@ def fit_model(
         recipe, dataset, topics, trained, stackers.scorer, stackers.ranker, metrics
     )
     if with_ranker:
-        repeater = fit_repeater(dataset.graph, recipe.validation, context)
-        of_new_items = fit_new_item_ranker(dataset.graph, recipe, context)
-        fitted = replace(fitted, repeater=repeater, new_item_ranker=of_new_items)
         fitted = replace(
-            fitted, pruner=stackers.pruner, saved_neighbours=stackers.split.neighbours()
+            fitted,
+            repeater=fit_repeater(dataset.graph, recipe.validation, context),
+            new_item_ranker=fit_new_item_ranker(dataset.graph, recipe, context),
+            pruner=stackers.pruner,
+            saved_neighbours=stackers.split.neighbours(),
         )
     return fitted, validation

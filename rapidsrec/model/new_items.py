@@ -34,17 +34,16 @@ class NewItems:
             keys.append(pair_keys(users.repeat(each), best, graph.item_count)[best >= 0])
         return Pairs.from_keys(distinct(xp.concatenate(keys)), graph.item_count)
 
-    def are_new(self, pairs: Pairs) -> Array:
-        return self._columns.is_new[pairs.items]
+    def rivals(self, pairs: Pairs, is_chosen: Array) -> Array:
+        """A mask of the new items of each user who has one among the chosen pairs."""
+        graph = self._columns.graph
+        is_new = self._columns.is_new[pairs.items] & (graph.interactions.degrees[pairs.users] > 0)
+        return is_new & is_member(pairs.users, pairs.users[is_new & is_chosen])
 
     def reordered(self, pairs: Pairs, scores: Array, k: int, context: Context) -> Array:
         """Each user's new items share out their scores again, the highest to the likeliest."""
-        columns, xp = self._columns, context.backend.xp
-        is_new = self.are_new(pairs) & (columns.graph.interactions.degrees[pairs.users] > 0)
-        if not is_new.any():
-            return scores
-        listed = is_new & is_among_best(scores, pairs.users, k)  # else no list would change
-        at = xp.flatnonzero(is_new & is_member(pairs.users, pairs.users[listed]))
+        columns, is_listed = self._columns, is_among_best(scores, pairs.users, k)
+        at = context.backend.xp.flatnonzero(self.rivals(pairs, is_listed))
         if len(at):
             own = self._stacker.predict(columns.matrix(pairs[at], context), context)
             users = pairs.users[at]

@@ -230,7 +230,6 @@ def _fitted(manifest: Manifest, arrays: Bundle) -> FittedModel:
     fitted = FittedModel(recipe, dataset, *learnt, manifest["metrics"], **others)
     if saved := under("neighbours", arrays):
         fitted = replace(fitted, saved_neighbours=_neighbours(saved, dataset))
-
     return fitted
 
 

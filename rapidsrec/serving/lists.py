@@ -83,11 +83,10 @@ def _with_edges(
         if fitted.pruner and k <= PRUNED_LENGTH and not repeater:
             merits = fitted.pruner.predict(cheap, context)
             is_kept = is_among_best(merits, pairs.users, fitted.pruner.about["shortlist"])
-            kept = xp.flatnonzero(is_kept | new_items.are_new(pairs) if new_items else is_kept)
-            pairs, cheap = (
-                pairs[kept],
-                FeatureMatrix({k: v[kept] for k, v in cheap.columns.items()}),
-            )
+            if new_items:
+                is_kept |= new_items.rivals(pairs, is_kept)
+            pairs = pairs[kept := xp.flatnonzero(is_kept)]
+            cheap = FeatureMatrix({name: column[kept] for name, column in cheap.columns.items()})
         places = xp.searchsorted(users, pairs.users)
         scores = fitted.ranker.predict(index.for_ranker(histories, pairs, context, cheap), context)
         if new_items:

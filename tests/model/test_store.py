@@ -23,7 +23,7 @@ from tests.graphs import context_on
 
 KEPT = Path(__file__).with_name("saved")
 EXPECTED = json.loads((KEPT / "v1.json").read_text())
-FORMAT_4 = ["v4", "v4-one-type"]
+FROM_FORMAT_4 = ["v4", "v4-one-type", "v5"]
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def copy(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["v1", "v1-every-family", "v1-no-side-files", "v2", "v2-named-features", "v3", *FORMAT_4],
+    ["v1", "v1-every-family", "v1-no-side-files", "v2", "v2-named-features", "v3", *FROM_FORMAT_4],
 )
 def test_every_format_gives_the_scores_that_it_gave_also_when_saved_again(name, tmp_path):
     expected, kept = json.loads((KEPT / f"{name}.json").read_text()), rapidsrec.load(KEPT / name)
@@ -55,6 +55,16 @@ def test_format_4_keeps_what_its_lists_need():
     for quality in ("full", "quick"):
         found = model.recommend(0, 200, where={"price": "100.."}, quality=quality)
         assert sorted(found.item) == [100, 101, 102, 103]
+
+
+def test_format_5_gives_the_list_scores_that_it_gave(backend):
+    expected = json.loads((KEPT / "v5.json").read_text())
+    model = rapidsrec.load(KEPT / "v5", device=backend.name, engine="builtin")
+    assert model._fitted.pruner
+    for user, item, score in expected["list_scores"]:
+        assert model.explain(user, item)["list_score"] == pytest.approx(score, abs=1e-4)
+    quick = rapidsrec.load(KEPT / "v5", quality="quick").recommend(0, 5)
+    assert quick.item.tolist() == expected["quick"]
 
 
 def test_format_1_still_gives_its_lists():
