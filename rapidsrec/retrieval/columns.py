@@ -23,6 +23,8 @@ from rapidsrec.retrieval.histories import Histories
 from rapidsrec.retrieval.neighbours import Neighbours
 
 PREFIX = "list_"  # of every name here, and of no family's
+# Centred vectors may add up to this share of their lengths or less, and so only to rounding.
+CANCELLED = 1e-3
 
 
 class Space(NamedTuple):
@@ -40,7 +42,9 @@ def _space(graph: Graph, summed: Array, compared: Array) -> Space:
     items = Csr.identity(graph.backend, graph.item_count).indices
     counts = graph.interactions.T.degrees.astype(np.float32)
     everyone = Csr(xp.asarray([0, len(items)], np.int32), items, counts, (1, len(items)))
-    total = unit_rows(sparse_product(everyone, summed[None])[0])[None]
+    total = sparse_product(everyone, summed[None])[0]
+    total *= row_norms(total)[0] > CANCELLED * (counts * row_norms(summed)).sum()
+    total = unit_rows(total)[None]
     usual = ratio(pair_dots(total, xp.zeros_like(items), items, compared[None]), norms)
     views = ("mixed", "last") if graph.has_times else ("mixed", "rare", "near")
     return Space(views, summed, compared, norms, usual)

@@ -106,7 +106,7 @@ def test_the_oldest_and_newest_cards_need_no_c_compiler(cuda, tmp_path, architec
     from rapidsrec_kernels.portable.two_hop import dense_product
 
     row, table, matrix = ("i", 1), ("f", 2), [("I", 1, True), ("I", 1, True), ("f", 1, True)]
-    tiled = table, row, row, ("f", 1), ("l", 0), ("i", 0)
+    tiled = table, table, row, row, ("f", 1), ("l", 0), ("i", 0)
     constants = ("DISTANCES", False), ("PAIRS", 16), ("COLUMNS", 128)
     body = *matrix, *matrix, ("i", 1, True), "float64", ("l", 2, True)
     with mock.patch.dict(os.environ, PATH="", CC="no-compiler", TRITON_CACHE_DIR=str(tmp_path)):
