@@ -208,9 +208,7 @@ def with_probabilities(
     method, adapted = _method(learnt, sample.scores, is_likely_uniform), Spool(scratch)
     if method == "harder":
         context.log("the true candidates seem harder to predict than held-out edges")
-        harder = HarderPairs(
-            sample.scores, learnt["shuffled"], validation.scores[validation.labels]
-        )
+        harder = HarderPairs(sample.scores, learnt["shuffled"])
         for part in scores:
             adapted.append(harder.probabilities(part))
     elif method == "adapted":

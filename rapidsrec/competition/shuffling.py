@@ -17,9 +17,8 @@ from rapidsrec.runtime.context import Context
 SHUFFLED_PAIRS = 20_000
 LOW_SCORES = 0.4  # the part of the shuffled pairs among which true pairs are taken to be rare
 STANDARD_ERRORS = 2
-BINS = 40  # of scores, with as many candidates in each
-# What `HarderPairs` chooses from. A power of 1 is the held-out edges, and 0 is chance.
-SHARES, POWERS = np.arange(1, 100) / 100, np.arange(20, 121) / 100
+# Scores are counted in bins of equally many candidates.
+MOST_BINS, FEWEST_BINS, CANDIDATES_PER_BIN = 40, 5, 500
 
 
 def shuffled_scores(fitted: FittedModel, pairs: Pairs, context: Context) -> Array:
@@ -43,24 +42,19 @@ def related_share(scores: Array, shuffled: Array) -> float:
 class HarderPairs:
     """Probabilities from scores, where true pairs are harder to predict than held-out edges.
 
-    False pairs are taken to score as the shuffled ones do. The true pairs' density over theirs is
-    taken to be a power of the edges'. The likeliest power and share are found together.
+    False pairs are taken to score as the shuffled ones do, and the lowest bin to hold nothing
+    else. Whatever a bin has beyond them is true (Efron's local false discovery rate).
     """
 
-    def __init__(self, candidates: Array, shuffled: Array, edges: Array) -> None:
-        self._bounds = np.quantile(to_host(candidates), np.arange(1, BINS) / BINS)
-        found, false, held_out = map(self._density, (candidates, shuffled, edges))
-        chances = isotonic_regression(held_out / (held_out + false), weights=held_out + false).x
-        true = false * (chances / (1 - chances)) ** POWERS[:, None]
-        true = SHARES[:, None, None] * true / true.sum(axis=1, keepdims=True)
-        mixtures = true + (1 - SHARES[:, None, None]) * false
-        likelihoods = np.log(mixtures) @ found
-        best = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
-        self._chances = (true / mixtures)[best]
-
-    def _density(self, scores: Array) -> np.ndarray:
-        counts = np.bincount(np.searchsorted(self._bounds, to_host(scores)), minlength=BINS) + 0.5
-        return counts / counts.sum()
+    def __init__(self, candidates: Array, shuffled: Array) -> None:
+        bins = min(max(len(candidates) // CANDIDATES_PER_BIN, FEWEST_BINS), MOST_BINS)
+        self._bounds = np.quantile(to_host(candidates), np.arange(1, bins) / bins)
+        found, false = (
+            np.bincount(np.searchsorted(self._bounds, to_host(scores)), minlength=bins) + 0.5
+            for scores in (candidates, shuffled)
+        )
+        ratios = isotonic_regression(false / found, weights=found, increasing=False).x
+        self._chances = 1 - ratios / ratios[0]
 
     def probabilities(self, scores: Array) -> Array:
         """They keep the order of the scores, and a known edge keeps its 1."""

@@ -76,7 +76,8 @@ def _shares(edges: np.ndarray, others: np.ndarray, pairs: int, edge_count: int) 
     in_bins, widths = np.reshape(list(found), (STRATA, -1, len(BINS))), BINS * edges.sum() + 1e-12
     shares = in_bins.sum(axis=(0, 1)) / widths
     variances = ((shares + 1 / pairs / widths) / pairs + shares**2 / edge_count) / widths
-    best = (shares + np.sqrt(variances) + EXTRA_PAIRS / pairs / widths).argmin()
+    extra = EXTRA_PAIRS * edges.shape[1] ** 0.5  # bins within bands are smaller, and so luckier
+    best = (shares + np.sqrt(variances) + extra / pairs / widths).argmin()
     share, observed = float(shares[best]), in_bins[..., best]
     expected, prior = edges.sum(axis=2) * BINS[best] * share, PRIOR_PAIRS / pairs * share + 1e-15
     of_bands = np.ones(edges.shape[1])

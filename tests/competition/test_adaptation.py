@@ -129,16 +129,15 @@ def test_true_pairs_that_are_harder_than_edges_are_still_marked(world, cache, tm
     assert "harder to predict" in caplog.text
 
 
-@pytest.mark.parametrize(("share", "power"), [(0.5, 0.5), (0.2, 0.7), (0.7, 1.0)])
-def test_the_share_of_harder_pairs_is_found(backend, share, power):
-    """A power of the ratio of two normal densities moves the mean by that part of their gap."""
+@pytest.mark.parametrize(("share", "lead"), [(0.5, 1.5), (0.2, 2.0), (0.7, 3.0)])
+def test_the_share_of_harder_pairs_is_found(backend, share, lead):
     rng, count = np.random.default_rng(0), 40_000
     is_true = rng.random(count) < share
-    candidates, shuffled, edges = (
+    candidates, shuffled = (
         backend.xp.asarray(expit(rng.normal(mean, 1, count)), np.float32)
-        for mean in (3 * power * is_true, 0, 3)
+        for mean in (lead * is_true, 0)
     )
-    chances = to_host(HarderPairs(candidates, shuffled, edges).probabilities(candidates))
+    chances = to_host(HarderPairs(candidates, shuffled).probabilities(candidates))
     assert chances.mean() == pytest.approx(share, abs=0.05)
     assert is_true[chances > 0.6].mean() == pytest.approx(chances[chances > 0.6].mean(), abs=0.05)
 
