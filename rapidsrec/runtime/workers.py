@@ -22,6 +22,7 @@ from rapidsrec.runtime import trace
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.cache import code_digest
 from rapidsrec.runtime.context import Context, Pending, open_context
+from rapidsrec.runtime.tls import Security
 from rapidsrec_kernels.cpu.launch import THREADS
 
 WAIT_SECONDS = 120
@@ -112,7 +113,7 @@ def _local_cluster(backend: Backend, workers: int) -> Any:
         "n_workers": workers,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "security": True,
+        "security": Security.temporary(),
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
         "memory_limit": 0,
@@ -151,7 +152,8 @@ def open_cluster(context: Context, workers: int | None, scheduler: str | None) -
                 stack.enter_context(client).wait_for_workers(workers or 1, WAIT_SECONDS)
             except (OSError, RuntimeError, TypeError, ValueError) as error:
                 cause = f"{error} ({error.__cause__})" if error.__cause__ else error
-                raise RapidsrecError(f"cannot use the cluster at {scheduler}: {cause}") from None
+                which = f"the cluster at {scheduler}" if scheduler else "the local workers"
+                raise RapidsrecError(f"cannot use {which}: {cause}") from None
         cluster = Cluster(client)
         context.log(f"cluster: {cluster.size} workers at {client.scheduler.address}")
         yield cluster
