@@ -12,23 +12,26 @@ from typing import Any
 import distributed
 
 
-def _clearing_errors(method: Callable[..., Any]) -> Callable[..., Any]:
+def _retrying(method: Callable[..., Any]) -> Callable[..., Any]:
+    """With the queue emptied, only a connection that is truly broken fails again."""
+
     def call(*arguments: Any) -> Any:
         try:
             return method(*arguments)
-        except OSError as error:
-            if not isinstance(error, ssl.SSLError):
-                with suppress(ssl.SSLError):  # Python empties the queue to raise one of these
-                    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers("none")
+        except ssl.SSLError:
             raise
+        except OSError:
+            with suppress(ssl.SSLError):  # Python empties the queue to raise one of these
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers("none")
+            return method(*arguments)
 
     return call
 
 
 class _Socket(ssl.SSLSocket):
-    read = _clearing_errors(ssl.SSLSocket.read)
-    send = _clearing_errors(ssl.SSLSocket.send)
-    do_handshake = _clearing_errors(ssl.SSLSocket.do_handshake)
+    read = _retrying(ssl.SSLSocket.read)
+    send = _retrying(ssl.SSLSocket.send)
+    do_handshake = _retrying(ssl.SSLSocket.do_handshake)
 
 
 def _with_our_sockets(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -22,10 +22,12 @@ def connected(security, stack):
 def test_a_peer_that_has_gone_breaks_no_other_connection(use):
     security = Security.temporary()
     with ExitStack() as stack:
-        (broken, gone), (sound, _) = connected(security, stack), connected(security, stack)
+        (broken, gone), (sound, peer) = connected(security, stack), connected(security, stack)
         gone.shutdown(socket.SHUT_RDWR)
         with suppress(OSError):
             use(broken)
         sound.setblocking(False)
         with pytest.raises(ssl.SSLWantReadError):
             sound.recv(1)
+        peer.send(b"y")
+        assert sound.recv(1) == b"y"

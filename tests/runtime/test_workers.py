@@ -38,7 +38,7 @@ def alone(generated, tmp_path_factory):
     return scores(out)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client(cpu):
     with with_workers(context_on(cpu), 2, None) as context:
         yield context.workers.client
@@ -96,7 +96,6 @@ def test_killing_a_worker_loses_nothing(client, address, generated, alone, tmp_p
 
 
 def test_fit_and_recommend_agree_with_one_process(client, address, generated, tmp_path):
-    client.wait_for_workers(2)
     options = OPTIONS | {"settings": {"validation.positives": 800, "ranking.trees": 20}}
     expected = rapidsrec.fit(generated, **options).recommend()
     with rapidsrec.profile(tmp_path / "trace.json"):
