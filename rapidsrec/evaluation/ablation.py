@@ -55,12 +55,21 @@ class Trials:
         self.seeds, self.context = seeds, context
         self._reduced = lru_cache(1)(lambda how: reduce_content(dataset, how, context)[0])
         self._done: dict[tuple[str, bool], Row | None] = {}
+        self._idle: set[tuple[object, ...]] = set()  # families that gave this data no columns
 
     def train(self, recipe: Recipe, with_ranker: bool = False) -> Stackers:
         dataset = self._reduced(recipe.content)
-        return train_stackers(
+        stackers = train_stackers(
             dataset, recipe, self.context, with_ranker=with_ranker, will_score=False
         )
+        used = {column.partition(".")[0] for column in stackers.scorer.columns}
+        self._idle |= {(recipe.content, *f) for f in recipe.features.items() if f[0] not in used}
+        return stackers
+
+    def _key(self, recipe: Recipe, with_ranker: bool) -> tuple[str, bool]:
+        """The same for recipes that differ only in idle families."""
+        active = dict(f for f in recipe.features.items() if (recipe.content, *f) not in self._idle)
+        return replace(recipe, features=active).as_toml(), with_ranker
 
     def _rows(self, variant: Variant, recipe: Recipe | None) -> list[Row]:
         """A row per seed, or none if there is no recipe or it has no columns for this data."""
@@ -70,7 +79,7 @@ class Trials:
         for seed in self.seeds:
             is_swept = variant.study == "validation.seed"
             seeded = recipe if is_swept else recipe.changed({"validation.seed": seed})
-            if (key := (seeded.as_toml(), with_ranker)) not in self._done:
+            if (key := self._key(seeded, with_ranker)) not in self._done:
                 self.context.log(f"{variant.study}: {variant.name}, seed {seed}")
                 try:
                     stackers = self.train(seeded, with_ranker)

@@ -75,7 +75,7 @@ def test_ablate(generated, tmp_path):
 
     assert recomputed() == {}
     assert recomputed(settings={"content.topics": 4}) == {}
-    assert recomputed(settings={"stacker.max_depth": 2}) == {"stacker fit": 4 * 3}
+    assert recomputed(settings={"stacker.max_depth": 2}) == {"stacker fit": 3 * 3}  # not history
     folds = run["validation"]["folds"] * 3
     assert recomputed(settings={"features.diffusion.hops": 5}) == {
         "diffusion features": folds,
