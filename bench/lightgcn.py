@@ -30,7 +30,7 @@ def _pyg(bench: Bench, settings: LightGCNSettings) -> tuple[float, float]:
             to_tensor(matrix.data),
             matrix.shape,
         )
-    model = nn.LightGCN(graph.node_count, settings.dim, settings.layers, normalize=False)
+    model = nn.LightGCN(graph.node_count, settings.dim, settings.depth(graph), normalize=False)
     optimizer = torch.optim.Adam(model.to(bench.backend.name).parameters(), fused=True)
     users, items = map(
         to_tensor, ranking_batch(graph.interactions, settings.batch, settings.negatives, 0)
@@ -55,7 +55,7 @@ def lightgcn(bench: Bench) -> Results:
     settings, numbers, graph = LightGCNSettings(), itertools.count(), bench.validation.graph
     trainer = Trainer(LightGCN(graph, settings, 1), graph, settings, 1)
     pairs = min(settings.batch, graph.interactions.nnz) * (1 + settings.negatives)
-    gathered = settings.dim * (2 * settings.layers * graph.normalised_union.nnz + 4 * pairs)
+    gathered = settings.dim * (2 * settings.depth(graph) * graph.normalised_union.nnz + 4 * pairs)
     moved = 4 * gathered + 16 * settings.table_bytes(graph)
     yield (
         ours := bench.measure(

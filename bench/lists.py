@@ -35,7 +35,6 @@ SHORTENED = {
     "features.contexts.walks": 1,
     "features.lightgcn.variants.steps": 4,
     "features.lightgcn.variants.min_epochs": 0,
-    "features.diffusion.budget": 10,
     "features.propagation.budget": 10,
     "stacker.trees": 10,
     "stacker.network_steps": 0,

@@ -7,12 +7,6 @@ import rapidsrec
 from bench.harness import Bench
 from bench.results import Results, Row
 
-# A sixth of the walks and of the steps, at the same batch. The time of both is linear in these.
-SHORTENED = (
-    "features.contexts.walks=4",
-    "features.lightgcn.variants.steps=8",
-    "features.lightgcn.variants.min_epochs=2",
-)
 # Shorter stages than this at the course's size are mostly noise.
 CHECKED_SECONDS = 0.25
 SHAPES: dict[str, dict[str, Any]] = {
@@ -23,24 +17,23 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 def scale(bench: Bench) -> Results:
     folders = [bench.like_course(f"times-{times}", scale=times) for times in (1, 10)]
-    for recipe, changes in (("fast", ()), ("default", SHORTENED)):
-        options = ["--no-cache", *(f"--set={change}" for change in changes)]
+    for recipe in ("fast", "default"):
         bench.run(
             bench.generated("tiny", users=50, items=200, reads=1000),
             recipe,
             "--set=features.diffusion.method=sampled",
         )
-        small, large = (bench.run(folder, recipe, *options) for folder in folders)
+        small, large = (bench.run(folder, recipe, "--no-cache") for folder in folders)
         yield Row(f"{recipe}: seconds at the course's size", small.seconds)
         yield Row(f"{recipe}: seconds at ten times", large.seconds)
         yield Row(f"{recipe}: ratio", large.seconds / small.seconds, at_most=15)
         yield Row(f"{recipe}: peak host GiB at ten times", large.peak_gib, at_most=20)
         for name, stage in small.stages.items():
-            if stage["seconds"] >= CHECKED_SECONDS and name != "total":
+            if stage["seconds"] >= CHECKED_SECONDS and name in large.stages.keys() - {"total"}:
                 yield Row(
                     f"{recipe}:   {name}, ratio to {stage['seconds']:.2f} s",
                     large.stages[name]["seconds"] / stage["seconds"],
-                    at_most=15 if changes else None,
+                    at_most=15 if recipe == "default" else None,
                 )
     shutil.rmtree(folders[1])
 

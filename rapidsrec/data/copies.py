@@ -60,7 +60,7 @@ def without_copies(dataset: Dataset, names: list[str], pairs: tuple[Ids, Ids]) -
     if 2 * int(goes_both_ways.sum()) > len(goes_both_ways):
         kept = edges.where(~_is_among(edges, *dataset.nodes(*pairs[::-1])))
         events = events[kept.holds(events.users, events.items)]
-    return replace(dataset, relations=relations, events=events, scale=dataset.graph.scale)
+    return replace(dataset, relations=relations, events=events, is_large=dataset.graph.is_large)
 
 
 def fold_without_copies(dataset: Dataset, names: list[str], fold: Graph) -> Graph:

@@ -28,7 +28,7 @@ class Dataset(Rebuildable):
     items: Entity
     events: Events
     relations: Mapping[str, Relation]
-    scale: int = 0  # as `Graph.scale`
+    is_large: bool | None = None  # as `Graph.is_large`
     source: Path | str = "interactions"  # what errors call it
     kind: GraphKind = "bipartite"
     feedback: Feedback = field(default_factory=Feedback)
@@ -40,7 +40,7 @@ class Dataset(Rebuildable):
             (len(self.users) + 1, len(self.items) + 1),
             self.relations,
             as_matrix(self.items.attributes),
-            self.scale,
+            self.is_large,
             kind=self.kind,
             type_count=len(self.feedback.types),
             user_content=as_matrix(self.users.attributes),
@@ -93,7 +93,8 @@ class Dataset(Rebuildable):
             name: _relation(self.relations.get(name), sources.links.get(name), numbered)
             for name in {**self.relations, **sources.links}
         }
-        return replace(numbered, events=events, relations=relations, scale=self.graph.scale)
+        is_large = self.graph.is_large if len(self.events) else None
+        return replace(numbered, events=events, relations=relations, is_large=is_large)
 
     def digest(self) -> str:
         """A hash of everything in it, which names its entries in the stage cache."""
@@ -115,7 +116,8 @@ def build_dataset(sources: Sources, backend: Backend) -> Dataset:
     nothing = backend.xp.empty(0, dtype=np.int32)
     rows = sources.interactions
     about = rows.source, sources.kind, Feedback.of(rows)
-    dataset = Dataset(Entity(), Entity(), Events(nothing, nothing), {}, 0, *about).extended(sources)
+    empty = Dataset(Entity(), Entity(), Events(nothing, nothing), {}, None, *about)
+    dataset = empty.extended(sources)
     if loops := len(rows) - len(dataset.events) // (1 + (dataset.kind == "undirected")):
         warn(f"{rows.source}: skipped {loops:,} edges from a node to itself")
     return dataset

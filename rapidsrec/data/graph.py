@@ -19,6 +19,10 @@ from rapidsrec.ops.csr import Csr, pair_keys, split_keys
 # Which relations join the interactions in a union graph.
 GraphChoice = Literal["full", "ap_only", "ap_aa", "ap_pp"]
 OWN_RELATION = "the edges"
+# A user's budget of sampled paths stops growing at this degree, and is at least the smaller one's.
+BUDGETED_DEGREES = (8, 256)
+# An exact hop costs users times edges. Past this, it takes over twice as long as a sampled one.
+CELLS_PER_BUDGETED_EDGE = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +82,9 @@ class Graph(Rebuildable):
     _log: Events  # may include events that were held out of this graph: use `events`
     relations: Mapping[str, Relation]
     content: Array | None  # a row per item
-    # Users times edges when the data was read. It chooses between exact and sampled paths, so
-    # every graph that is made from this one keeps it.
-    scale: int = 0
+    # Whether exact paths cost too much. It is settled when the data is read, and every graph that
+    # is made from this one keeps it, so that their columns mean the same.
+    is_large: bool | None = None
     kind: GraphKind = "bipartite"
     dislikes: Events | None = None  # an event for each disliked pair, if a log can have any
     type_count: int = 0  # of events
@@ -89,8 +93,9 @@ class Graph(Rebuildable):
     _has_held_out: bool = False
 
     def __post_init__(self) -> None:
-        if not self.scale:
-            object.__setattr__(self, "scale", self.user_count * self.entry_count)
+        if self.is_large is None:
+            cells, budgeted = self.user_count * self.entry_count, int(self.budgeted_degrees.sum())
+            object.__setattr__(self, "is_large", cells > CELLS_PER_BUDGETED_EDGE * budgeted)
 
     @classmethod
     def from_events(
@@ -99,13 +104,13 @@ class Graph(Rebuildable):
         shape: tuple[int, int],
         relations: Mapping[str, Relation],
         content: Array | None,
-        scale: int = 0,
+        is_large: bool | None = None,
         **more: Any,
     ) -> "Graph":
         """`more` are the other fields."""
         likes, dislikes = split_dislikes(events)
         interactions = Csr.from_edges(likes.users, likes.items, shape)
-        return cls(interactions, likes, relations, content, scale, dislikes=dislikes, **more)
+        return cls(interactions, likes, relations, content, is_large, dislikes=dislikes, **more)
 
     def with_edges(self, kept: Array) -> "Graph":
         """Only the interactions that a mask keeps, with their events."""
@@ -139,6 +144,11 @@ class Graph(Rebuildable):
         relations = (*self.relations_of("user").values(), *self.relations_of("item").values())
         links = sum(each.edges.nnz * (1 + each.directed) for each in relations)
         return 2 * self.interactions.nnz + links
+
+    @property
+    def budgeted_degrees(self) -> Array:
+        """What each user's sampled paths cost, in units of a budget."""
+        return self.backend.xp.clip(self.interactions.degrees, *BUDGETED_DEGREES).astype(np.int64)
 
     @property
     def non_edge_count(self) -> int:

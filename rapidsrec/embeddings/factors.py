@@ -1,11 +1,15 @@
 """The settings of the models that learn by gradient. Reading them does not import PyTorch."""
 
-from typing import Literal
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from rapidsrec.data.graph import Graph
 from rapidsrec.runtime.settings import MAX_DIM, MAX_SEED, Settings, within
 
 MAX_BATCH = 1 << 22
+FEWEST_LAYERS, MOST_LAYERS = 3, 5  # for "auto"
 
 
 class FactorSettings(Settings):
@@ -32,11 +36,19 @@ class FactorSettings(Settings):
 
 
 class LightGCNSettings(FactorSettings):
-    layers: int = within(0, 8, default=2)
+    layers: Annotated[int, Field(ge=0, le=8)] | Literal["auto"] = 2
     degree_features: bool = True
     content_weight: float = within(0, 100, default=0.0)
+    content_rate: float = within(0, 100, default=0.0)  # of its projection, over `learning_rate`
     # The paper's penalty on the embeddings in each batch, which grows with a node's degree.
     batch_l2: float = within(0, 1, default=0.0)
+
+    def depth(self, graph: Graph) -> int:
+        """For "auto", about as many layers as there are hops between two nodes."""
+        if self.layers != "auto":
+            return self.layers
+        hops = math.log(graph.node_count, max(graph.entry_count / graph.node_count, 2))
+        return min(max(int(hops), FEWEST_LAYERS), MOST_LAYERS)
 
 
 class EncoderSettings(FactorSettings):

@@ -3,24 +3,51 @@
     vectors = mean over k in 0..layers of A^k (E + F W + X), score(u, i) = vectors[u] . vectors[i]
 
 A is the symmetrically normalised graph, E the free embeddings, F the items' degree features and X
-their content: fixed, and cut to the embedding's width.
+their content. That is cut to the embedding's width, or with `content_rate` learns a projection.
 """
 
 from functools import partial
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from rapidsrec.data.graph import Graph
 from rapidsrec.embeddings.factors import LightGCNSettings
 from rapidsrec.embeddings.trainer import degree_features, train
 from rapidsrec.ops.autograd import MeanOfPowers, to_tensor
 from rapidsrec.ops.backend import Array
-from rapidsrec.ops.tables import padded_width, random_table, tiled_like, unit_rows
+from rapidsrec.ops.tables import padded_width, random_table, unit_rows
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.context import Context
 
 INITIAL_NORM = 0.1
+
+
+class _Content(torch.nn.Module):
+    """Adds the items' content to a tiled table."""
+
+    def __init__(self, graph: Graph, settings: LightGCNSettings, table: Array) -> None:
+        super().__init__()
+        assert graph.content is not None
+        self.rate, self.first_item = settings.content_rate, graph.user_count
+        rows = unit_rows(graph.content if self.rate else graph.content[:, : settings.dim])
+        self.rows, (tiles, _, width) = to_tensor(rows), table.shape
+        start = torch.eye(rows.shape[1], tiles * width, device=self.rows.device)
+        self.is_used = torch.arange(tiles * width, device=start.device) < settings.dim
+        lengths = (self.rows @ (start * self.is_used)).norm(dim=1)
+        self.start = start * settings.content_weight / lengths[lengths > 0].mean().nan_to_num(1.0)
+        if self.rate:
+            self.change = torch.nn.Parameter(torch.zeros_like(start))
+        else:
+            self.rows = self.rows @ (self.start * self.is_used)
+
+    def forward(self, table: torch.Tensor) -> torch.Tensor:
+        rows = self.rows
+        if self.rate:
+            rows = rows @ ((self.start + self.rate * self.change) * self.is_used)
+        tiled = rows.view(len(rows), len(table), -1).transpose(0, 1)
+        return table + functional.pad(tiled, (0, 0, self.first_item, 0))
 
 
 class LightGCN(torch.nn.Module):
@@ -28,7 +55,7 @@ class LightGCN(torch.nn.Module):
 
     def __init__(self, graph: Graph, settings: LightGCNSettings, seed: int) -> None:
         super().__init__()
-        self.graph, self.layers = graph, settings.layers
+        self.graph, self.layers = graph, settings.depth(graph)
         backend, nodes = graph.backend, graph.node_count
         bound = INITIAL_NORM * (3 / settings.dim) ** 0.5
         table = random_table(backend, nodes, settings.dim, bound, seed)
@@ -39,10 +66,9 @@ class LightGCN(torch.nn.Module):
             decay = to_tensor((settings.batch_l2 * xp.concatenate(shares)).astype(np.float32))
             weights = self.embedding.detach()
             self.embedding.register_hook(lambda gradient: gradient.addcmul(weights, decay[:, None]))
-        self.content: torch.Tensor | None = None
+        self.content: torch.nn.Module | None = None
         if settings.content_weight and graph.content is not None:
-            rows = unit_rows(graph.content[:, : settings.dim]) * np.float32(settings.content_weight)
-            self.content = to_tensor(tiled_like(table, rows, graph.user_count))
+            self.content = _Content(graph, settings, table)
         self.projection: torch.nn.Parameter | None = None
         if settings.degree_features:
             features = degree_features(graph)
@@ -61,7 +87,7 @@ class LightGCN(torch.nn.Module):
 
     def forward(self, nodes: list[Array] | None = None, seed: int = 0) -> torch.Tensor:
         free = self.embedding
-        vectors = self._propagate(free if self.content is None else free + self.content)
+        vectors = self._propagate(free if self.content is None else self.content(free))
         if self.projection is None:
             return vectors
         add = vectors.baddbmm_ if self.layers else vectors.baddbmm

@@ -1,14 +1,21 @@
 """LightGCN: each variant's score, with its ranks or, where pairs stand alone, its geometry."""
 
+from collections.abc import Callable
+from functools import cache
+
 from rapidsrec.data.graph import Graph, Pairs
 from rapidsrec.embeddings.factors import LightGCNSettings
 from rapidsrec.features.common.family import Columns, FirstStageModel
 from rapidsrec.features.common.gradients import train_lightgcn
 from rapidsrec.features.common.scores import variant_columns
+from rapidsrec.features.common.similarity import Similarity
 from rapidsrec.ops.arrays import Advance
 from rapidsrec.ops.backend import Array
 from rapidsrec.runtime.bundle import Bundle
 from rapidsrec.runtime.settings import Settings, table_list
+
+# Each variant's vectors, and the first one's cosines, which only some pairs need.
+Prepared = tuple[list[Array], Callable[[], Similarity]]
 
 
 class Config(Settings):
@@ -24,13 +31,21 @@ def memory(config: Config, graph: Graph, content: int) -> int:
 
 
 def width(config: Config, graph: Graph, content: int) -> int:
-    return 4 * len(config.variants)
+    return 4 * len(config.variants) + 7
 
 
-def item_vectors(trained: list[Bundle], graph: Graph) -> dict[str, tuple[Array, Array]]:
-    tables = (model["vectors"][0, graph.user_count :] for model in trained)
+def prepare(config: Config, trained: list[Bundle], graph: Graph) -> Prepared:
+    tables = [model["vectors"] for model in trained]
+    return tables, cache(lambda: Similarity(tables[0][0], graph))
+
+
+def item_vectors(prepared: Prepared, graph: Graph) -> dict[str, tuple[Array, Array]]:
+    tables = (vectors[0, graph.user_count :] for vectors in prepared[0])
     return {f"variant{number}": (table, table) for number, table in enumerate(tables, 1)}
 
 
-def columns(trained: list[Bundle], graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
-    return variant_columns([model["vectors"] for model in trained], graph, pairs)
+def columns(prepared: Prepared, graph: Graph, pairs: Pairs, advance: Advance) -> Columns:
+    tables, similarity = prepared
+    yield from variant_columns(tables, graph, pairs)
+    if not pairs.comparable:
+        yield from similarity().to_neighbours(pairs, advance)

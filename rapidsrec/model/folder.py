@@ -20,7 +20,7 @@ from rapidsrec.runtime.bundle import Bundle, DamagedError, map_bundle, write_bun
 from rapidsrec.runtime.files import check_replaceable, file_digest, replacing, stream_digest
 
 FORMAT = "rapidsrec model"
-VERSION = 5
+VERSION = 6
 MANIFEST = "model.json"
 _ARRAYS = "arrays-{}.npz"
 _ALL_ARRAYS = _ARRAYS.format("[0-9a-f]" * 32)

@@ -135,8 +135,13 @@ def _from_4(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
     return manifest | {"version": 5}, arrays
 
 
+def _from_5(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
+    """Format 5 sampled paths past a fixed `scale`, of users times edges."""
+    return manifest | {"version": 6, "is_large": manifest["scale"] > 10**11}, arrays
+
+
 def migrated(manifest: Manifest, arrays: Bundle) -> tuple[Manifest, Bundle]:
-    steps = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
+    steps = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4, 5: _from_5}
     while manifest["version"] in steps:
         manifest, arrays = steps[manifest["version"]](manifest, arrays)
     return manifest, arrays

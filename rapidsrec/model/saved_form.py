@@ -126,7 +126,7 @@ def to_saved_form(fitted: FittedModel, engine: Engine) -> Saved:
             {"name": name, "entity": relation.entity, "directed": relation.directed}
             for name, relation in dataset.relations.items()
         ],
-        "scale": dataset.graph.scale,
+        "is_large": dataset.graph.is_large,
         "recipe_name": fitted.recipe.name,
         "recipe": fitted.recipe.tables(),
         "metrics": fitted.metrics,
@@ -195,15 +195,16 @@ def _dataset(manifest: Manifest, arrays: Bundle) -> Dataset:
         entities["item"],
         events,
         relations,
-        manifest["scale"],
+        manifest["is_large"],
         kind=manifest["kind"],
         feedback=Feedback(feedback["lowest_like"], tuple(feedback["types"])),
     )
 
 
 def _neighbours(arrays: Bundle, dataset: Dataset) -> Neighbours:
-    indptr, items, weights = arrays["indptr"], arrays["items"], arrays["weights"]
-    is_whole = indptr[0] == 0 and indptr[-1] == len(items) == len(weights)
+    indptr, items = arrays["indptr"], arrays["items"]
+    sizes = {len(arrays[key]) for key in {"items", "weights", "coefficients"} & arrays.keys()}
+    is_whole = indptr[0] == 0 and sizes == {int(indptr[-1])}
     if not (
         is_whole and len(indptr) <= len(dataset.items) + 2 and (indptr[1:] >= indptr[:-1]).all()
     ):

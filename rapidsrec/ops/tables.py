@@ -109,12 +109,3 @@ def untiled(table: Array) -> Array:
     for tile in range(tiles):
         out[0, :, tile * width : (tile + 1) * width] = table[tile]
     return out
-
-
-def tiled_like(table: Array, rows: Array, first_row: int) -> Array:
-    """A table of zeros shaped like the tiled `table`, with `rows` from `first_row` on."""
-    out, width = backend_of(table).table(*table.shape), table.shape[2]
-    for tile in range(len(table)):
-        part = rows[:, tile * width : (tile + 1) * width]
-        out[tile, first_row:, : part.shape[1]] = part
-    return out

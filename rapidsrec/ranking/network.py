@@ -24,7 +24,7 @@ from rapidsrec.runtime.bundle import Bundle
 
 WIDTH = 128  # of the first layer. The second has half
 BATCH = 1024
-EPOCHS = 8
+EPOCHS = 12
 MIN_STEPS = 50
 PEAK_RATE = 6e-3
 WARM_UP = 0.3

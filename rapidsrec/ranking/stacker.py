@@ -10,7 +10,7 @@ import numpy as np
 
 from rapidsrec.engines.credits import credit
 from rapidsrec.features.common.matrix import FeatureMatrix
-from rapidsrec.ops.arrays import permutation, run_starts, stable_order
+from rapidsrec.ops.arrays import permutation, random_words, run_starts, stable_order
 from rapidsrec.ops.backend import Array, Backend, Rebuildable, backend_of, to_host
 from rapidsrec.ops.memory import block_count
 from rapidsrec.ranking.inference import load_network
@@ -18,6 +18,7 @@ from rapidsrec.ranking.trees import LIBRARIES, Labelled, TreeSettings
 from rapidsrec.runtime.bundle import Bundle, as_json, nested, under
 from rapidsrec.runtime.context import Context
 from rapidsrec.runtime.settings import within
+from rapidsrec_kernels.portable.hashing import RANGE
 
 ROWS_PER_BATCH = {"cpu": 1 << 13, "cuda": 1 << 19}
 COPY_BYTES = 32  # per cell of a batch, with the network's float64 copies
@@ -25,6 +26,8 @@ COPY_BYTES = 32  # per cell of a batch, with the network's float64 copies
 MIN_CALIBRATED = 200
 # The network's share of an explanation is gathered along this many steps.
 PATH_STEPS = 32
+# Trees see each row whose probability the network misses by this much, and a share of the rest.
+HARD_ERROR, LEAST_CHANCE = 0.05, 0.05
 
 
 class StackerSettings(TreeSettings):
@@ -201,6 +204,17 @@ def fit_out_of_fold(
     return stacker, scores
 
 
+def _hard_rows(training: Labelled, network: Callable[[Array], Array], seed: int) -> Labelled:
+    """A sample, weighted to stand for all. Trees learn little from the rows that are easy."""
+    (rows, labels, groups, _), backend = training, backend_of(training.rows)
+    step, xp = ROWS_PER_BATCH[backend.name], backend.xp
+    margins = xp.concatenate([network(rows[at : at + step]) for at in range(0, len(rows), step)])
+    errors = _sigmoid(xp.where(labels, -margins, margins))
+    chances = (errors / HARD_ERROR).clip(LEAST_CHANCE, 1).astype(np.float32)
+    kept = random_words(backend, len(rows), seed) < chances * np.float64(RANGE)
+    return Labelled(rows[kept], labels[kept], groups[kept], 1 / chances[kept])
+
+
 def fit_calibrated(
     examples: Examples,
     is_training: Array,
@@ -215,14 +229,17 @@ def fit_calibrated(
     """
     training, validation = examples.where(is_training), examples.where(is_validation)
     columns = list(examples.features.columns)
-    choices = [_grow(columns, [lambda: (training, validation)], settings, context, stage)]
+    network = {}
     if isinstance(settings, StackerSettings) and settings.network_steps:
         from rapidsrec.ranking.network import step_count, train_network
 
         steps = step_count(len(training.labels), settings.network_steps)
         with context.stage("network fit", steps, "steps") as advance:
-            weights = train_network(training.rows, training.labels, steps, context.seed, advance)
-        choices.append(choices[0].with_parts(nested(network=weights)))
+            network = train_network(training.rows, training.labels, steps, context.seed, advance)
+            if settings.objective == "logistic":
+                training = _hard_rows(training, load_network(network), context.seed)
+    trees = _grow(columns, [lambda: (training, validation)], settings, context, stage)
+    choices = [trees, trees.with_parts(nested(network=network))] if network else [trees]
     return _best_calibrated(choices, validation, context)
 
 

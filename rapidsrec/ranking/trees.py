@@ -23,7 +23,9 @@ class Labelled(NamedTuple):
 
     @property
     def odds(self) -> float:
-        return max(int(self.labels.sum()), 1) / max(int((~self.labels).sum()), 1)
+        weights = 1 if self.weights is None else self.weights
+        true, false = (float((each * weights).sum()) for each in (self.labels, ~self.labels))
+        return max(true, 1) / max(false, 1)
 
 
 class TreeSettings(Settings):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from rapidsrec.runtime.settings import MAX_SEED, Settings, within
 # One fold of this many edges is enough. From a larger one, a sample of the users gives the rows.
 AMPLE_EDGES = 200_000
 MOST_NEGATIVES = 20
+FEWEST_LISTS, MOST_LISTS = 20_000, 60_000  # for "auto", which takes two for each user
 
 
 class ValidationSettings(Settings):
@@ -32,13 +33,17 @@ class ValidationSettings(Settings):
 
 
 class RankingSettings(RetrievalSettings, TreeSettings):
-    lists: int = within(10, 10**7, default=20_000)  # to train on, of all folds
+    lists: Annotated[int, Field(ge=10, le=10**7)] | Literal["auto"] = FEWEST_LISTS  # of all folds
     without: tuple[str, ...] = Field(default=(), strict=False)  # families that only the scorer uses
     kept_negatives: float = within(0.001, 1, default=0.25)
     network_steps: int = within(0, 1_000_000, default=0)  # at most, of a network in place of trees
     learning_rate: float = within(1e-4, 1, default=0.08)
     max_depth: int = within(1, 16, default=6)
     colsample_bytree: float = within(0.01, 1, default=0.4)
+
+    def list_count(self, users: int) -> int:
+        """How many to train on."""
+        return min(max(2 * users, FEWEST_LISTS), MOST_LISTS) if self.lists == "auto" else self.lists
 
 
 class DecisionSettings(Settings):
@@ -68,3 +73,4 @@ class Adjustments(Settings):
     times: Adjustment = Adjustment()  # where events have them
     next: Adjustment = Adjustment()  # where the folds hold out each user's last events
     one_type: Adjustment = Adjustment()  # of node
+    large: Adjustment = Adjustment()  # where long paths would be sampled

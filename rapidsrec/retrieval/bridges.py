@@ -9,11 +9,12 @@ from rapidsrec.features.common.steps import NEXT, SOON, damped
 from rapidsrec.features.common.term_rows import at_unit_length, by_rarity
 from rapidsrec.features.common.two_hops import cosine_like
 from rapidsrec.ops.csr import Csr
+from rapidsrec.retrieval.neighbours import Neighbours
 from rapidsrec_kernels.portable.two_hop import STATISTICS
 
 # Of one node, about the most edges, neighbours, transitions and terms that are followed.
 EDGES, CLOSEST, STEPS, TERMS = 512, 32, 100, 32
-SUM, PEAK = ("sum",), ("sum", "max")
+SUM, PEAK, MOMENTS = ("sum",), ("sum", "max"), ("sum", "squares")
 
 
 class Bridge(NamedTuple):
@@ -43,6 +44,23 @@ def _by_neighbours(graph: Graph, neighbours: Csr, closest: Csr, same: Csr) -> di
         "to": Bridge(("mixed",), same, neighbours),
         "to_closest": Bridge(("near",), same, closest, PEAK),
         "shared": Bridge(("mixed",), neighbours, closest),
+    }
+
+
+def _by_regression(graph: Graph, regression: Csr | None, same: Csr) -> dict[str, Bridge]:
+    """These pay where a history has no order to go by."""
+    if regression is None:
+        return {}
+    users = graph.interactions.T
+    return {
+        "list_neighbours.predicted": Bridge(("all",), same, regression, PEAK),
+        "list_neighbours.predicts": Bridge(("all",), regression, same, SUM),
+        "list_users.peers": Bridge(
+            ("all",), users.normalised(0.5, 0), users.normalised(0, 0.25), MOMENTS
+        ),
+        "list_users.small_peers": Bridge(
+            ("all",), users.normalised(0.5, 0.75), users.normalised(0, 0.5), MOMENTS
+        ),
     }
 
 
@@ -96,15 +114,17 @@ def _by_steps_and_terms(graph: Graph, same: Csr) -> Iterator[tuple[str, Bridge]]
             yield f"{name}_followed", Bridge(("last", "recent"), terms, followed, SUM)
 
 
-def bridges_of(graph: Graph, neighbours: Csr) -> dict[str, Bridge]:
+def bridges_of(graph: Graph, neighbours: Neighbours) -> dict[str, Bridge]:
     """By name. Where a bridge has `same`, the identity, for one half, its paths are one hop."""
-    same, closest = Csr.identity(graph.backend, graph.item_count), neighbours.leading(CLOSEST)
+    same = Csr.identity(graph.backend, graph.item_count)
+    closest = neighbours.matrix.leading(CLOSEST)
     groups = {
-        "neighbours": _by_neighbours(graph, neighbours, closest, same),
+        "neighbours": _by_neighbours(graph, neighbours.matrix, closest, same),
         "users": _by_users(graph, closest, same),
         "links": _by_links(graph, same),
     }
     named = {f"list_{top}.{k}": v for top, group in groups.items() for k, v in group.items()}
+    named |= _by_regression(graph, neighbours.regression, same)
     thin = cache(lambda matrix: matrix.thinned(EDGES))
     return {
         name: bridge._replace(onward=thin(bridge.onward), back=thin(bridge.back))

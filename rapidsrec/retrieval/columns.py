@@ -59,8 +59,8 @@ def _spaces(features: Features, content: Array | None) -> dict[str, Space]:
     return {name: _space(features.graph, *pair) for name, pair in tables.items()}
 
 
-def _item_columns(graph: Graph, neighbours: Csr) -> dict[str, Array]:
-    xp, users = graph.backend.xp, graph.interactions.T.degrees
+def _item_columns(graph: Graph, found: Neighbours) -> dict[str, Array]:
+    xp, users, neighbours = graph.backend.xp, graph.interactions.T.degrees, found.matrix
     columns = graph.item_degrees() | degrees.prepare(degrees.Config(), [], graph).of_items
     columns |= recency.item_columns(graph) if graph.has_times else {}
     columns["weight_out"] = given = neighbours.row_sums(xp.ones(graph.item_count, np.float32))
@@ -69,6 +69,8 @@ def _item_columns(graph: Graph, neighbours: Csr) -> dict[str, Array]:
     columns["weight_in"] = taken = neighbours.column_sums(xp.ones(graph.item_count))
     columns["weight_from_users"] = neighbours.column_sums(users)
     columns["weight_in_two_steps"] = neighbours.column_sums(taken)
+    if (regression := found.regression) is not None:
+        columns["coefficients"] = regression.row_sums(xp.ones(graph.item_count, np.float32))
     return {name: values.astype(np.float32) for name, values in columns.items()}
 
 
@@ -113,13 +115,14 @@ class _Rows:
 
 class ListColumns:
     def __init__(self, features: Features, neighbours: Neighbours) -> None:
-        graph, matrix = features.graph, neighbours.matrix
+        graph = features.graph
         self._xp = xp = graph.backend.xp
         self._neighbours = neighbours
         self.content = None if graph.content is None else unit_rows(graph.content)
-        self._bridges, self._spaces = bridges_of(graph, matrix), _spaces(features, self.content)
+        self._bridges = bridges_of(graph, neighbours)
+        self._spaces = _spaces(features, self.content)
         self._user_links = views_of_users(graph)
-        self._of_items = _item_columns(graph, matrix)
+        self._of_items = _item_columns(graph, neighbours)
         self._rarities = xp.maximum(self._of_items["item_degree"], 1) ** -0.5
         # Summed over a history.
         logs = xp.log1p(self._of_items["item_degree"])

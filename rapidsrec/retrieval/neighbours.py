@@ -16,6 +16,7 @@ from rapidsrec_kernels.portable.hashing import RANGE
 # Each item's score moves by up to this share, so that none ties and any k gives the same order.
 JITTER = 1e-3
 NEAR_ITEMS = 60
+REGRESSED = 50  # of an item's first neighbours
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,13 @@ class Mix:
 class Neighbours(Rebuildable):
     matrix: Csr  # from items to items, strongest first
     mix: Mix  # with no weights if an earlier format did not keep them
+    coefficients: Array | None = None  # of `training.regression`, for each entry of the matrix
 
     @classmethod
     def from_bundle(cls, arrays: Bundle) -> "Neighbours":
         shape = (len(arrays["indptr"]) - 1,) * 2
         matrix = Csr(arrays["indptr"], arrays["items"], arrays["weights"], shape)
-        return cls(matrix, Mix(**json.loads(arrays["mix.json"])))
+        return cls(matrix, Mix(**json.loads(arrays["mix.json"])), arrays.get("coefficients"))
 
     def as_bundle(self) -> Bundle:
         matrix, mix = self.matrix, as_json(vars(self.mix))
@@ -43,7 +45,14 @@ class Neighbours(Rebuildable):
             "items": matrix.indices,
             "weights": matrix.data,
             "mix.json": mix,
-        }
+        } | ({} if self.coefficients is None else {"coefficients": self.coefficients})
+
+    @property
+    def regression(self) -> Csr | None:
+        """From each item to those that predict it."""
+        if self.coefficients is None:
+            return None
+        return replace(self.matrix, data=self.coefficients).leading(REGRESSED)
 
     @cached_property
     def _paths(self) -> SampledProducts:

@@ -31,7 +31,7 @@ class Settings(pydantic.BaseModel):
         field = cls.model_fields[name]
         if kind == "literal_error":
             check_known(name, [str(value)], get_args(field.annotation))
-        if kind in ("greater_than_equal", "less_than_equal"):
+        if kind in ("greater_than_equal", "less_than_equal") and field.metadata:
             check_range(name, value, field.metadata[0].ge, field.metadata[1].le)
         if field.annotation in (int, float, bool):
             raise SettingError(f"{name} must be of type {field.annotation.__name__}: {value!r}")

@@ -37,7 +37,7 @@ def _list_rows(graph: Graph, recipe: Recipe, folds: int, content: int) -> int:
     losing_an_edge = float((1 - (1 - recipe.validation.share) ** degrees).sum())
     length = min(ranking.candidates + ranking.similar * bool(content), graph.item_count)
     kept = VALIDATION_SHARE + (1 - VALIDATION_SHARE) * ranking.kept_negatives * LISTS_WITH_A_HIT
-    return int(min(ranking.lists, folds * losing_an_edge) * length * kept)
+    return int(min(ranking.list_count(graph.user_count), folds * losing_an_edge) * length * kept)
 
 
 def _list_width(graph: Graph, content: int) -> int:

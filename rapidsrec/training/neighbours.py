@@ -23,6 +23,7 @@ from rapidsrec.retrieval.histories import Views
 from rapidsrec.retrieval.neighbours import Mix, Neighbours
 from rapidsrec.runtime.context import Context
 from rapidsrec.training.folds import held_out_events
+from rapidsrec.training.regression import coefficients
 
 NEIGHBOURS, BUDGET = 100, 20_000  # of an item, and the edges that are followed to find them
 # Neighbours by content are fewer, and are among this many of the most popular items.
@@ -157,7 +158,10 @@ class NeighbourFinder(Rebuildable):
     def __call__(self, graph: Graph, context: Context) -> Neighbours:
         with context.stage("neighbours", graph.item_count, "items"):
             kinds = _by_edges(graph, items := _every_item(graph)) | self.by_content
-            return Neighbours(_mixed(graph, items, kinds, self.mix), self.mix)
+            matrix = _mixed(graph, items, kinds, self.mix)
+            if graph.has_times:
+                return Neighbours(matrix, self.mix)
+            return Neighbours(matrix, self.mix, coefficients(graph.interactions, items, matrix))
 
 
 def refreshed(old: Neighbours, graph: Graph, items: Array, context: Context) -> Neighbours:
@@ -169,5 +173,8 @@ def refreshed(old: Neighbours, graph: Graph, items: Array, context: Context) -> 
             kinds |= _by_content(graph, items, context.engine.estimators)
         rows = _every_item(graph)
         rows[items] = graph.item_count + xp.arange(len(items), dtype=np.int32)
-        both = Csr.stacked([matrix, _mixed(graph, items, kinds, old.mix)])
-        return Neighbours(both.take(rows), old.mix)
+        both = Csr.stacked([matrix, fresh := _mixed(graph, items, kinds, old.mix)])
+        if old.coefficients is None:
+            return Neighbours(both.take(rows), old.mix)
+        values = xp.concatenate([old.coefficients, coefficients(graph.interactions, items, fresh)])
+        return Neighbours(both.take(rows), old.mix, values[both.entries(rows)[1]])

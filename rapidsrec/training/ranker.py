@@ -57,7 +57,7 @@ def list_examples(
     users = users[permutation(backend, len(users), seed)[:lists]]
     if not len(users):
         return {}
-    most = lists * MOST_VALIDATION_LISTS // settings.lists
+    most = lists * MOST_VALIDATION_LISTS // settings.list_count(graph.user_count)
     validation_users = backend.xp.sort(users[: min(int(len(users) * VALIDATION_SHARE), most) + 1])
     families = [name for name in features.configs if name not in settings.without]
     given = features, families, finder(graph, context), settings
@@ -87,7 +87,7 @@ def list_examples(
 def _all_lists(split: Split) -> list[Bundle]:
     folds, recipe, context = split.folds, split.recipe, split.context
     settings, pending = recipe.ranking, []
-    lists = -(-settings.lists // len(folds))
+    lists = -(-settings.list_count(split.dataset.graph.user_count) // len(folds))
     retrieval = settings.model_dump(
         include={*RetrievalSettings.model_fields, "kept_negatives", "lists", "without"}
     )

@@ -64,6 +64,7 @@ def suited_to(graph: Graph, recipe: Recipe) -> Recipe:
         "times": graph.has_times,
         "next": is_cut_by_user(graph, recipe.validation),
         "one_type": graph.is_one_type,
+        "large": graph.is_large,
     }
     return recipe.adjusted(kind for kind, applies in kinds.items() if applies)
 

@@ -50,8 +50,8 @@ def test_only_a_wrong_result_fails_unless_targets_are_checked():
 
 def test_launches_are_counted_without_a_gpu(generated):
     counts = count_launches(generated)
-    assert {"path_statistics", "dense_product", "push", "spmm", "skipgram_pass"} <= set(counts)
-    assert max(launch.threads for launch in counts["dense_product"]) == 122 * 256
+    assert {"path_statistics", "push", "spmm", "skipgram_pass"} <= set(counts)
+    assert max(launch.threads for launch in counts["push"]) == 121 * 256
 
 
 def test_both_engines_are_timed_and_compared_on_the_cuda_path(

@@ -95,3 +95,15 @@ def test_integers_on_the_device_get_the_nodes_that_their_text_gets(backend, know
     column = Integers(backend.xp.asarray(asked, np.int64), pa.int64())
     assert vocabulary.device_nodes(column, backend).tolist() == due
     assert vocabulary.nodes(pa.array(list(map(str, asked)), pa.string())).tolist() == due
+
+
+@pytest.mark.parametrize(("users", "is_large"), [(15_000, False), (25_000, True)])
+def test_the_choice_of_paths_follows_their_cost_and_then_stays(cpu, users, is_large):
+    def sources(first, last):
+        rows = np.arange(first * 10, last * 10)
+        return read_sources(Inputs({"user": rows // 10, "item": rows % 97}), context_on(cpu))
+
+    dataset = build_dataset(sources(0, users), cpu)
+    graph, grown = dataset.graph, dataset.extended(sources(users, 50_000)).graph
+    fold = graph.with_events(np.arange(len(graph.events)) % 2 == 0)
+    assert graph.is_large == fold.is_large == grown.is_large == is_large

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,13 +10,13 @@ from rapidsrec.embeddings.adam import Adam
 from rapidsrec.embeddings.encoders import Encoder
 from rapidsrec.embeddings.factors import EncoderSettings, LightGCNSettings
 from rapidsrec.embeddings.lightgcn import LightGCN, train_lightgcn
-from rapidsrec.embeddings.trainer import degree_features, ranking_loss
+from rapidsrec.embeddings.trainer import Trainer, degree_features, ranking_loss
 from rapidsrec.engines.sampling import Sampler
 from rapidsrec.features.common.scores import node_scores
 from rapidsrec.ops.autograd import PairDots
 from rapidsrec.ops.backend import to_host
 from rapidsrec.ops.sampling import ranking_batch
-from tests.graphs import Toy, context_on, dense
+from tests.graphs import Toy, context_on, dense, untiled
 
 
 def flat(table, dim):
@@ -86,6 +87,29 @@ def test_content_shifts_the_item_embeddings(backend):
     np.testing.assert_allclose(
         (shifted - plain)[:, :4], np.pad(expected, [(7, 0), (0, 0)]), atol=1e-5
     )
+
+
+def test_a_learnt_projection_reaches_content_past_the_width(backend):
+    """Only the last column of the content tells which items are chosen."""
+    toy = Toy(backend)
+    content = np.c_[np.ones((26, 4)), 3 * (toy.R.sum(0) > 2)].astype(np.float32)
+    graph, gaps = replace(toy.graph, content=backend.xp.asarray(content)), []
+    for rate in (0, 1):
+        settings = LightGCNSettings(dim=4, layers=0, content_weight=1, content_rate=rate, steps=5)
+        trainer = Trainer(model := LightGCN(graph, settings, 0), graph, settings, 0)
+        for step in range(5):
+            trainer.step(step)
+        added = untiled(model.content(torch.zeros_like(model.embedding)).detach().cpu().numpy())
+        assert not added[:7].any() and not added[:, 4:].any()
+        gaps.append(np.ptp(added[7:] / np.linalg.norm(added[7:], axis=1, keepdims=True), 0).max())
+    assert gaps[0] < 1e-6 and gaps[1] > 0.1
+
+
+def test_a_sparse_graph_gets_more_layers(cpu):
+    full = Toy(cpu).graph
+    sparse = replace(full.with_edges(np.arange(full.interactions.nnz) % 4 == 0), relations={})
+    assert [LightGCNSettings(layers="auto").depth(g) for g in (full, sparse)] == [3, 5]
+    assert LightGCNSettings(layers=1).depth(sparse) == 1
 
 
 def test_the_batch_penalty_is_the_papers_in_expectation(cpu):

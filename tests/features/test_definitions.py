@@ -11,8 +11,9 @@ from rapidsrec.features.common.family import family
 from rapidsrec.features.common.matrix import Features
 from rapidsrec.features.common.paths import PathSettings
 from rapidsrec.features.profiles import HOPS
+from rapidsrec.features.spectral import SMOOTHING
 from rapidsrec.ops.backend import to_host
-from tests.graphs import Toy, context_on, random_rows, untiled
+from tests.graphs import Toy, context_on, dense, random_rows, untiled
 
 
 @pytest.fixture
@@ -45,6 +46,17 @@ def computed(name, toy, vectors=None, config=None):
         module.prepare(config, trained, graph), graph, toy.pairs, lambda n: None
     )
     return {label: to_host(column) for label, column in columns}
+
+
+def test_spectral_columns_are_powers_of_the_positive_eigenvalues(toy):
+    """The table is wider than the graph, and a smaller eigenvalue fades in so high a power."""
+    edges = dense(toy.graph.union())
+    roots = np.sqrt(edges.sum(1) + SMOOTHING)
+    values, vectors = np.linalg.eigh(edges / np.outer(roots, roots))
+    power = vectors * (values.clip(0) / values[-1]) ** 8 @ vectors.T
+    users, items, degrees = toy.users, toy.items + len(toy.R), edges.sum(1)
+    lifts = divide(power, np.sqrt(np.outer(degrees, degrees)))[users, items]
+    np.testing.assert_allclose(computed("spectral", toy)["lift8"], lifts, atol=1e-3 * lifts.max())
 
 
 def assert_columns(found, expected):
@@ -321,11 +333,15 @@ def test_ease_is_a_ridge_regression_of_each_active_user_on_the_others(toy, count
 
 
 def test_lightgcn_of_pairs_that_stand_alone(toy):
-    table, a, b = embedding(toy, 140, tiled=True)
+    table, a, b = embedding(toy, 140, tiled=False)
     toy.pairs = replace(toy.pairs, comparable=False)
     expected = {"variant1": (a * b).sum(1), "variant1_cosine": (unit(a) * unit(b)).sum(1)}
     expected["variant1_user_norm"], expected["variant1_item_norm"] = np.linalg.norm([a, b], axis=2)
-    assert_columns(computed("lightgcn", toy, [table]), expected)
+    found, cosines = computed("lightgcn", toy, [table]), unit(a) @ unit(untiled(table)[:7, :140]).T
+    assert_columns({name: found[name] for name in expected}, expected)
+    own = toy.R[:, toy.items].T
+    means = divide((cosines * own).sum(1), own.sum(1))
+    np.testing.assert_allclose(found["item_users_mean"], means, atol=1e-5)
 
 
 def test_transitions_count_what_follows_the_last_item_and_what_precedes_it(backend):

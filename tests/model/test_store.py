@@ -17,13 +17,13 @@ from rapidsrec.data.graph import Pairs
 from rapidsrec.engines import builtin_engine
 from rapidsrec.features.common.matrix import FeatureMatrix, Features
 from rapidsrec.model import folder, store
-from rapidsrec.model.migrations import column_in_format_2
+from rapidsrec.model.migrations import column_in_format_2, migrated
 from rapidsrec.ops.backend import to_host
 from tests.graphs import context_on
 
 KEPT = Path(__file__).with_name("saved")
 EXPECTED = json.loads((KEPT / "v1.json").read_text())
-FROM_FORMAT_4 = ["v4", "v4-one-type", "v5"]
+FROM_FORMAT_4 = ["v4", "v4-one-type", "v5", "v6"]
 
 
 @pytest.fixture
@@ -57,14 +57,20 @@ def test_format_4_keeps_what_its_lists_need():
         assert sorted(found.item) == [100, 101, 102, 103]
 
 
-def test_format_5_gives_the_list_scores_that_it_gave(backend):
-    expected = json.loads((KEPT / "v5.json").read_text())
-    model = rapidsrec.load(KEPT / "v5", device=backend.name, engine="builtin")
+@pytest.mark.parametrize("name", ["v5", "v6"])
+def test_later_formats_give_the_list_scores_that_they_gave(backend, name):
+    expected = json.loads((KEPT / f"{name}.json").read_text())
+    model = rapidsrec.load(KEPT / name, device=backend.name, engine="builtin")
     assert model._fitted.pruner
     for user, item, score in expected["list_scores"]:
         assert model.explain(user, item)["list_score"] == pytest.approx(score, abs=1e-4)
-    quick = rapidsrec.load(KEPT / "v5", quality="quick").recommend(0, 5)
+    quick = rapidsrec.load(KEPT / name, quality="quick").recommend(0, 5)
     assert quick.item.tolist() == expected["quick"]
+
+
+@pytest.mark.parametrize(("scale", "is_large"), [(10**11, False), (10**11 + 1, True)])
+def test_an_earlier_format_keeps_its_choice_of_exact_or_sampled_paths(scale, is_large):
+    assert migrated({"version": 5, "scale": scale}, {})[0]["is_large"] is is_large
 
 
 def test_format_1_still_gives_its_lists():

@@ -80,6 +80,18 @@ def test_the_network_helps_on_a_smooth_trend_and_scores_assume_equal_classes(cpu
     assert errors[1] < 0.8 * errors[0]
 
 
+def test_the_sample_for_the_trees_keeps_hard_rows_and_stands_for_all(backend):
+    rng, upload = np.random.default_rng(0), backend.xp.asarray
+    margins = rng.normal(-3, 4, 40_000).astype(np.float32)
+    labels = rng.random(len(margins)) < 1 / (1 + np.exp(-margins))
+    every = trees.Labelled(upload(margins[:, None]), upload(labels), upload(labels * 0))
+    sample = stacker._hard_rows(every, lambda rows: rows[:, 0], seed=0)
+    assert len(sample.rows) < 0.7 * len(margins)
+    assert np.isin(margins[labels != (margins > 0)], to_host(sample.rows)).all()
+    assert float(sample.weights.sum()) == pytest.approx(len(margins), rel=0.04)
+    assert sample.odds == pytest.approx(every.odds, rel=0.05)
+
+
 def test_the_list_network_learns_order_within_lists_and_gives_probabilities(backend):
     """The true row has its list's highest `near`. `level` differs only between lists."""
     rng, lists = np.random.default_rng(0), np.arange(400).repeat(8)

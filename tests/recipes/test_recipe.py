@@ -59,6 +59,8 @@ def test_bad_recipes(tmp_path, text, message):
         ("stacker.trees", True, "trees must be of type int"),
         ("stacker.subsample", float("nan"), "subsample must be from"),
         ("features.contexts.weighted", 1, "weighted must be of type bool"),
+        ("features.lightgcn.variants.layers", 9, "layers cannot be 9. .* less than or equal to 8"),
+        ("ranking.lists", "all", "lists cannot be 'all'"),
         ("features.lightgcn.variants", [], "variants cannot be"),
         ("features.lightgcn.variants", [3], "variants cannot be 3"),
         ("features.lightgcn.variants", [{"dim": 0}], r"lightgcn\], dim must be from 1"),
@@ -79,3 +81,11 @@ def test_a_recipe_adjusts_to_the_data_but_not_against_the_users_settings():
     wide = load_recipe("default", {"features.lightgcn.variants.1.batch": 96}).adjusted(["times"])
     assert wide.features["lightgcn"].variants[0].batch == 96
     assert own.stacker == timed.stacker != plain.stacker
+    assert "diffusion" not in load_recipe("default").adjusted(["times", "large"]).features
+    assert "diffusion" in load_recipe("default", asked).adjusted(["large"]).features
+
+
+def test_more_users_give_more_lists_unless_their_number_is_set():
+    ranking = load_recipe("default").ranking
+    assert [ranking.list_count(users) for users in (50, 20_000, 10**6)] == [20_000, 40_000, 60_000]
+    assert ranking.replace(lists=500).list_count(10**6) == 500

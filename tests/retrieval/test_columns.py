@@ -20,14 +20,15 @@ USERS = [1, 2, 4]
 class Indexed:
     """A toy graph whose events come in random order."""
 
-    def __init__(self, backend):
+    def __init__(self, backend, has_times=True):
         self.toy, self.context, self.xp = Toy(backend), context_on(backend), backend.xp
         self.events = np.random.default_rng(0).permutation(np.argwhere(self.toy.R))
         count = len(self.events)
-        self.graph = self.toy.graph_of(*self.events.T, times=range(count), weights=np.ones(count))
+        values = {"weights": np.ones(count)} | ({"times": range(count)} if has_times else {})
+        self.graph = self.toy.graph_of(*self.events.T, **values)
         self.neighbours = NeighbourFinder(MIX, {})(self.graph, self.context)
         features = Features({"profiles": Settings()}, {"profiles": []}, self.graph)
-        how = RetrievalSettings(), self.context.engine.estimators, True
+        how = RetrievalSettings(), self.context.engine.estimators, has_times
         self.index = ListIndex(features, [], self.neighbours, *how)
 
     def columns(self, histories):
@@ -62,6 +63,21 @@ def test_columns_follow_their_definitions(indexed):
         "list_vectors.content_last": unit[last] @ unit.T,
     }
     for name, values in due.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, atol=1e-6, err_msg=name)
+
+
+def test_columns_for_histories_with_no_order(backend):
+    indexed = Indexed(backend, has_times=False)
+    edges, found = indexed.toy.R, indexed.of(USERS)
+    own, regression, degrees = edges[USERS], dense(indexed.neighbours.regression), edges.sum(0)
+    peers = own @ (edges / np.sqrt(degrees.clip(1))).T / edges.sum(1).clip(1) ** 0.25
+    due = {
+        "list_neighbours.predicted_all_sum": own @ regression.T,
+        "list_neighbours.predicts_all_sum": own @ regression,
+        "list_users.peers_all_squares": peers**2 @ edges,
+    }
+    for name, values in due.items():
+        assert values.any()
         np.testing.assert_allclose(found[name], values, rtol=1e-4, atol=1e-6, err_msg=name)
 
 

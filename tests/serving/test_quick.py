@@ -74,7 +74,8 @@ def test_one_plain_list_is_exactly_what_the_kernels_give(has_times, tmp_path):
 
 
 def test_new_events_give_new_items_neighbours(tmp_path):
-    model = rapidsrec.fit(shoppers(), model=tmp_path, cache=False, **OPTIONS)
+    settings = OPTIONS["settings"] | {"ranking.candidates": 120}  # of all groups, to learn from
+    model = rapidsrec.fit(shoppers(), model=tmp_path, **OPTIONS | {"settings": settings})
     day = [(f"u{user}", "fresh") for user in range(4, 200, 4)]
     for each in (model.extended(day[:20]).extended(day[20:]), rapidsrec.update(tmp_path, day)):
         assert each.recommend("u0", 1, quality="quick").item[0] == "fresh"

@@ -3,18 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from rapidsrec.data.graph import Graph
 from rapidsrec.ops.paths import Chain, ExactProducts
 from rapidsrec.ops.pushes import SampledProducts
 from rapidsrec.ops.short_paths import ShortProducts
 from rapidsrec.runtime.settings import Settings, within
-
-# Users times edges, up to which "auto" is exact: about 20 s per hop on two cores.
-EXACT_SCALE = 10**11
-# A user's budget stops growing at this degree, and is at least that of the smaller one.
-BUDGETED_DEGREES = (8, 256)
 
 Products = ExactProducts | ShortProducts | SampledProducts
 
@@ -25,12 +18,11 @@ class PathSettings(Settings):
 
 
 def sampled_products(chains: Sequence[Chain], graph: Graph, budget: int) -> SampledProducts:
-    degrees = graph.backend.xp.clip(graph.interactions.degrees, *BUDGETED_DEGREES).astype(np.int64)
-    return SampledProducts(chains, degrees * budget)
+    return SampledProducts(chains, graph.budgeted_degrees * budget)
 
 
 def may_sample(settings: PathSettings, graph: Graph) -> bool:
-    return settings.method == "sampled" or (settings.method == "auto" and graph.scale > EXACT_SCALE)
+    return settings.method == "sampled" or (settings.method == "auto" and bool(graph.is_large))
 
 
 def products(chains: Sequence[Chain], graph: Graph, settings: PathSettings) -> Products:

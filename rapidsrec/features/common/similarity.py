@@ -20,8 +20,11 @@ class Similarity:
         )
 
     def columns(self, pairs: Pairs, advance: Advance) -> Columns:
+        yield "cosine", pair_dots(self.unit[None], pairs.users, pairs.items + self._items.shape[0])
+        yield from self.to_neighbours(pairs, advance)
+
+    def to_neighbours(self, pairs: Pairs, advance: Advance) -> Columns:
         unit, users = self.unit, self._items.shape[0]
-        yield "cosine", pair_dots(unit[None], pairs.users, pairs.items + users)
         to_items = summarise_similarities(
             self._items, pairs.users, unit[users:], pairs.items, advance
         )
