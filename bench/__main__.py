@@ -14,7 +14,7 @@ from bench.attributes import citeseer, new_items, text_model
 from bench.candidates import candidates
 from bench.engines import engines
 from bench.experiments import alternatives, families
-from bench.growth import growth
+from bench.growth import cliffs, growth, large_log
 from bench.harness import Bench
 from bench.job import cluster, job, startup
 from bench.lightgcn import lightgcn
@@ -54,6 +54,8 @@ ON_REQUEST = (
     scale,
     shapes,
     growth,
+    cliffs,
+    large_log,
     lists,
     server,
     update,

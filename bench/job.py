@@ -25,8 +25,8 @@ from rapidsrec.ranking.calibration import estimate_share, probabilities
 from rapidsrec.recipes.recipe import load_recipe
 
 F1_TARGETS = {
-    "course": {"classic": 0.9743, "fast": 0.9758, "default": 0.9772},
-    "citeulike-t": {"classic": 0.9250, "fast": 0.9280, "default": 0.9340},
+    "course": {"classic": 0.9743, "fast": 0.9758, "default": 0.9778},
+    "citeulike-t": {"classic": 0.9250, "fast": 0.9280, "default": 0.9400},
 }
 # On `course`: seconds on an H100; GiB, and the speed-up over `classic`, on a CPU.
 COST_TARGETS = {"classic": (20, 8, None), "fast": (4, 6, 15), "default": (10, 6, 3)}

@@ -28,10 +28,12 @@ from rapidsrec.io.logs import read_interactions
 from rapidsrec.io.sources import Inputs, read_sources
 from rapidsrec.model.fitted import FittedModel, fit_model
 from rapidsrec.ops.autograd import to_tensor
+from rapidsrec.ops.backend import to_host
 from rapidsrec.recipes.recipe import Recipe, load_recipe
 
 K = 20
 QUICK_USERS = 1000
+COMMON = 10
 # As published: 64 dimensions and 3 layers. The rest was chosen on a tenth of the training file.
 GOWALLA_LIGHTGCN = LightGCNSettings(
     dim=64,
@@ -177,15 +179,30 @@ def latency(bench: Bench) -> Results:
     )
 
 
-def _ours(bench: Bench, name: str, sources: Sources, test: Edges, floor: float | None) -> Results:
+def _of_common_items(data: Dataset, test: Edges) -> Edges:
+    """Where a set keeps only common items, one that is rare in training must be in the test."""
+    degrees = to_host(data.graph.interactions.T.degrees)
+    return test.where(degrees[data.items.vocabulary.nodes(test.ends)] >= COMMON)
+
+
+def _common_rows(title: str, found: dict[str, float]) -> Results:
+    for name, key in ("Recall", "recall"), ("NDCG", "ndcg"):
+        yield Row(f"{title}: {name}@{K} of items with {COMMON} or more users", found[key])
+
+
+def _ours(bench: Bench, name: str, sources: Sources, test: Edges, *floors: float | None) -> Results:
+    """`floors` are those of Recall@20 and NDCG@20."""
     seconds, fitted = bench.timed(partial(_fit, bench, sources, load_recipe("default")))
     yield Row(f"{name}, default: fit, seconds", seconds)
     held = HeldOut(fitted.dataset, test)
     seconds, _ = bench.timed(partial(model_lists, fitted, held, K, bench.context))
     yield Row(f"{name}, default: all lists, seconds", seconds)
     measured = evaluate_lists(fitted, test, [K], bench.context)
-    yield Row(f"{name}, default: Recall@20", measured["model"]["recall"], floor)
-    yield Row(f"{name}, default: NDCG@20", measured["model"]["ndcg"])
+    yield Row(f"{name}, default: Recall@20", measured["model"]["recall"], floors[0])
+    yield Row(f"{name}, default: NDCG@20", measured["model"]["ndcg"], floors[1])
+    common = HeldOut(fitted.dataset, _of_common_items(fitted.dataset, test))
+    found = common.by_user(model_lists(fitted, common, K, bench.context), K)
+    yield from _common_rows(f"{name}, default", {k: float(v.mean()) for k, v in found.items()})
     for baseline in ("item_knn", "popularity"):
         yield Row(f"{name}, {baseline}: Recall@20", measured[baseline]["recall"])
         yield Row(f"{name}, {baseline}: NDCG@20", measured[baseline]["ndcg"])
@@ -209,13 +226,16 @@ def gowalla(bench: Bench) -> Results:
         scores[tuple(map(torch.from_numpy, reads[users].nonzero()))] = -torch.inf
         return scores.topk(K).indices.cpu().numpy()
 
-    found = _metrics(
-        data, test.interactions, lambda users: np.vstack([*map(top, np.array_split(users, 30))])
-    )
+    def lists(users: np.ndarray) -> np.ndarray:
+        return np.vstack([*map(top, np.array_split(users, 30))])
+
+    found = _metrics(data, test.interactions, lists)
     yield Row("Gowalla, LightGCN alone: seconds", seconds)
     yield Row("Gowalla, LightGCN alone: Recall@20", found["recall"], 0.1824 - 0.003, 0.1824 + 0.003)
     yield Row("Gowalla, LightGCN alone: NDCG@20", found["ndcg"])
-    yield from _ours(bench, "Gowalla", sources, test.interactions, 0.1920)
+    found = _metrics(data, _of_common_items(data, test.interactions), lists)
+    yield from _common_rows("Gowalla, LightGCN alone", found)
+    yield from _ours(bench, "Gowalla", sources, test.interactions, 0.2, 0.165)
 
 
 def citeulike(bench: Bench) -> Results:
@@ -244,7 +264,7 @@ def citeulike(bench: Bench) -> Results:
         best = max(best, recall)
     if not best:
         yield Row("citeulike-t, implicit", None)
-    yield from _ours(bench, "citeulike-t", sources, test, round(1.15 * best, 4) or None)
+    yield from _ours(bench, "citeulike-t", sources, test, round(1.15 * best, 4) or None, None)
 
 
 def beauty(bench: Bench) -> Results:
