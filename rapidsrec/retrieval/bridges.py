@@ -48,7 +48,7 @@ def _by_neighbours(graph: Graph, neighbours: Csr, closest: Csr, same: Csr) -> di
 
 
 def _by_regression(graph: Graph, regression: Csr | None, same: Csr) -> dict[str, Bridge]:
-    """These pay where a history has no order to go by."""
+    """Only a graph without times has a regression, and these go with it."""
     if regression is None:
         return {}
     users = graph.interactions.T

@@ -43,7 +43,7 @@ def _list_rows(graph: Graph, recipe: Recipe, folds: int, content: int) -> int:
 def _list_width(graph: Graph, content: int) -> int:
     """About how many columns of their own the lists have."""
     of_users, of_items = (len(graph.relations_of(entity)) for entity in ("user", "item"))
-    return 45 + 11 * of_users + 32 * of_items + 25 * graph.has_times + 10 * bool(content)
+    return (70 if graph.has_times else 58) + 11 * of_users + 32 * of_items + 10 * bool(content)
 
 
 def _neighbour_bytes(graph: Graph, content: int) -> int:
